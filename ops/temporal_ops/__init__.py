@@ -1,0 +1,1 @@
+"""Run Temporal on PostgreSQL from one spec."""

@@ -1,0 +1,1 @@
+"""Decisions: pure functions from a spec and an observation to steps."""

@@ -1,0 +1,78 @@
+"""The defaults that every target shares, each with its reason."""
+
+from typing import Any
+
+from temporal_ops.spec.cluster import Cluster, minor_of
+
+
+def dynamic_config(cluster: Cluster, *, mtls: bool) -> dict[str, Any]:
+    """Cluster-wide dynamic config values. A spec's own entries win over these."""
+    minor = minor_of(cluster.version)
+    values: dict[str, Any] = {
+        # The server would otherwise report its version to Temporal.
+        "frontend.enableServerVersionCheck": False,
+        # Workflow ids live in a VARCHAR(255); a longer one would be accepted and then fail in the database.
+        "limit.maxIDLength": 255,
+        # One partition dispatches in exact order, spaces rate-limited tasks evenly and costs the least.
+        "matching.numTaskqueueReadPartitions": 1,
+        "matching.numTaskqueueWritePartitions": 1,
+        # A frontend that drains for longer than any long poll restarts without failing a waiting caller.
+        "history.longPollExpirationInterval": "5s",
+        "frontend.shutdownDrainDuration": "8s",
+        # A shard that moves repeats its tasks since the last checkpoint; at 30s, quick restarts snowball.
+        "history.transferProcessorUpdateAckInterval": "5s",
+        "history.timerProcessorUpdateAckInterval": "5s",
+        "history.visibilityProcessorUpdateAckInterval": "5s",
+        # PostgreSQL can take several writes for one shard at a time.
+        "history.shardIOConcurrency": 4,
+        # Spares history from decoding events only to encode them again.
+        "history.sendRawHistoryBetweenInternalServices": True,
+        # Matching counts adds and polls alike, so its stock 1,200 is the first cap that one host meets.
+        "matching.rps": 10000,
+        "history.rps": 10000,
+        "frontend.rps": 10000,
+        "frontend.namespaceRPS": 10000,
+    }
+    if minor <= 32:
+        # Priority needs the new matcher. Pinned, so that a rollback to 1.30 does not turn it off.
+        values["matching.useNewMatcher"] = True
+    if 30 <= minor <= 31:
+        # Without it, switching fairness strands the tasks that are already waiting.
+        values["matching.enableMigration"] = True
+    if minor >= 32:
+        # Eager activities skip the queue, and with it priority, fairness and rate limits.
+        values["system.enableActivityEagerExecution"] = False
+    if mtls:
+        # Gossip stays plaintext under internode TLS unless this is on.
+        values["system.enableRingpopTLS"] = True
+    return values
+
+
+POSTGRES_SETTINGS = {
+    "password_encryption": "scram-sha-256",
+    # Temporal's statements are too short for compiling to pay.
+    "jit": "off",
+    # Each checkpoint makes the next write to a page log the whole page, so rarer ones write less WAL.
+    "checkpoint_timeout": "15min",
+    "max_wal_size": "4GB",
+    "shared_buffers": "1GB",
+    # Temporal's task and visibility tables churn; at the stock 0.2 they bloat between vacuums.
+    "autovacuum_vacuum_scale_factor": "0.05",
+    "autovacuum_analyze_scale_factor": "0.05",
+}
+
+SERVER_ENVIRONMENT = {
+    "TEMPORAL_VERSION_CHECK_DISABLED": "true",
+    # The server allocates fast and keeps little, so collecting less often buys throughput. Pair with GOMEMLIMIT.
+    "GOGC": "400",
+    # Goroutine stacks that shrink are soon grown again, at 9% of the server's CPU.
+    "GODEBUG": "gcshrinkstackoff=1",
+}
+
+# PostgreSQL's connections beyond the servers' pools: schema tool, exporter, backups and people.
+SPARE_CONNECTIONS = 30
+
+
+def connections_needed(cluster: Cluster, service_instances: int) -> int:
+    """Each instance of each service opens its own two pools."""
+    return service_instances * (cluster.pools.main + cluster.pools.visibility) + SPARE_CONNECTIONS

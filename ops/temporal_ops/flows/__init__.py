@@ -1,0 +1,1 @@
+"""Whole operations: observe, plan, perform, verify."""

@@ -1,0 +1,1 @@
+"""What a user may ask for: the model of cluster.yaml and its loader."""

@@ -1,0 +1,19 @@
+"""Settings of the local target."""
+
+from pydantic import Field
+
+from temporal_ops.spec.base import Model, Port, SpecPath
+from temporal_ops.spec.programs import ServerSource
+
+PORTS_PER_CLUSTER = 50
+
+
+class LocalSettings(Model):
+    """PostgreSQL and the server as processes on this machine, on loopback."""
+
+    dir: SpecPath | None = None
+    """Folder for data, config and logs. Unset: `.temporal-ops/<name>` beside the spec."""
+    # Temporal stores membership ports in a SMALLINT column.
+    port: Port = Field(7233, ge=1024, le=32768 - PORTS_PER_CLUSTER)
+    """The frontend's port. The cluster's other ports lie within the next 49."""
+    server: ServerSource = Field(default_factory=ServerSource)

@@ -1,0 +1,1 @@
+"""Workflows and checks that prove a Temporal cluster works."""
