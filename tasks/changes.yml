@@ -1,0 +1,12 @@
+version: "3"
+
+tasks:
+  releases:
+    desc: "Read Temporal releases into the release data: task releases -- 1.32.5"
+    cmds:
+      - python -m temporal_ops.generate.release_data {{.CLI_ARGS}}
+
+  test:changes:
+    desc: Test checks, plans, risky changes and adoption, with the slow cases
+    cmds:
+      - pytest tests/changes {{.CLI_ARGS}}
