@@ -1,0 +1,1 @@
+"""The checks. Each returns what it saw, or raises."""
