@@ -1,13 +1,12 @@
 """Programs from conda-forge."""
 
-import asyncio
 import hashlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from temporal_ops.adapters.cache import cache_root, cached
+from temporal_ops.adapters.waiting import run_blocking
 from temporal_ops.errors import OpsError, Refused
 
 
@@ -21,21 +20,26 @@ class CondaProgram:
         """The environment variable that names a folder with the user's own copy."""
         return f"TEMPORAL_OPS_{self.name.upper().replace('-', '_')}_BIN"
 
+    def location(self, executable: str) -> Path:
+        """Where `executable` is or will be. Fetches nothing."""
+        own = os.environ.get(self.override)
+        return (Path(own).absolute() if own else cache_root() / self._entry / "bin") / executable
+
     def path(self, executable: str) -> Path:
         """Where `executable` is, after fetching it if this is its first use."""
-        if own := os.environ.get(self.override):
-            found = Path(own).absolute() / executable
-            if not os.access(found, os.X_OK):
-                raise Refused(f"{found} is missing; correct or unset {self.override}")
-            return found
-        pins = hashlib.sha256(" ".join(self.packages).encode()).hexdigest()[:8]
-        return cached(f"{self.name}-{pins}", f"Fetching {', '.join(self.packages)}", self._fill) / "bin" / executable
+        if not os.environ.get(self.override):
+            cached(self._entry, f"Fetching {', '.join(self.packages)}", self._fill)
+        if not os.access(found := self.location(executable), os.X_OK):
+            raise Refused(f"{found} is missing; correct or unset {self.override}")
+        return found
+
+    @property
+    def _entry(self) -> str:
+        return f"{self.name}-{hashlib.sha256(' '.join(self.packages).encode()).hexdigest()[:8]}"
 
     def _fill(self, folder: Path) -> None:
         try:
-            # In a thread, because the caller may be inside an event loop already.
-            with ThreadPoolExecutor(1) as pool:
-                pool.submit(asyncio.run, install(self.packages, folder)).result()
+            run_blocking(install(self.packages, folder))
         except Exception as error:  # rattler's errors share no base class.
             raise OpsError(
                 f"cannot fetch {self.name} from conda-forge into {folder}: {error}\n"

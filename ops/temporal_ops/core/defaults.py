@@ -39,6 +39,12 @@ def dynamic_config(cluster: Cluster, *, mtls: bool) -> dict[str, Any]:
     if 30 <= minor <= 31:
         # Without it, switching fairness strands the tasks that are already waiting.
         values["matching.enableMigration"] = True
+    if minor == 30:
+        # Nexus operations time out without it. On by itself from 1.31.
+        values["component.nexusoperations.useSystemCallbackURL"] = True
+    if minor == 31:
+        # On by itself from 1.32.
+        values["activity.enableStandalone"] = True
     if minor >= 32:
         # Eager activities skip the queue, and with it priority, fairness and rate limits.
         values["system.enableActivityEagerExecution"] = False

@@ -39,5 +39,7 @@ class Endpoints:
     database: DatabaseLogin | None = None
     """None where this machine cannot reach the database."""
     ui: str | None = None
+    metrics: tuple[str, ...] = ()
+    """The servers' own /metrics pages, where this machine reaches them."""
     lasting: bool = True
     """False when the addresses are tunnels that close with the connection."""

@@ -116,3 +116,28 @@ dynamicConfigClient:
   filepath: {{ toJson $wiring.dynamicConfigFile }}
   # The shortest that the server accepts.
   pollInterval: 5s
+{{- with $cluster.archival }}
+
+archival:
+  {{- range $kind := list "history" "visibility" }}
+  {{ $kind }}:
+    state: enabled
+    enableRead: true
+    provider:
+      filestore: {fileMode: "0600", dirMode: "0700"}
+      s3store:
+        region: {{ default "us-east-1" $cluster.archival.region | toJson }}
+        {{- with $cluster.archival.endpoint }}
+        endpoint: {{ toJson . }}
+        s3ForcePathStyle: true
+        {{- end }}
+  {{- end }}
+
+namespaceDefaults:
+  archival:
+  {{- range $kind := list "history" "visibility" }}
+    {{ $kind }}:
+      state: disabled
+      URI: {{ printf "%s/%s" $cluster.archival.destination $kind | toJson }}
+  {{- end }}
+{{- end }}

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from temporal_ops.spec.archival import ArchivalStore
 from temporal_ops.spec.base import Count, Model, Text
 
 DEFAULT_VERSION = "1.32.4"
@@ -71,5 +72,7 @@ class Cluster(Model):
     """How Kubernetes and hosts protect the frontend, internode traffic and gossip. Local is plain, on loopback."""
     jwt: Jwt | None = None
     """Authorize callers by token. Adds the internal frontend, which the system workers use."""
+    archival: ArchivalStore | None = None
+    """Where namespaces with `archive: true` keep closed workflows past their retention."""
     ui: bool = True
     """Run Temporal's Web UI."""

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from temporal_ops.spec.base import Model, Port, SpecPath
+from temporal_ops.spec.base import Count, Model, Port, SpecPath
 from temporal_ops.spec.programs import ServerSource
 
 PORTS_PER_CLUSTER = 50
@@ -16,4 +16,8 @@ class LocalSettings(Model):
     # Temporal stores membership ports in a SMALLINT column.
     port: Port = Field(7233, ge=1024, le=32768 - PORTS_PER_CLUSTER)
     """The frontend's port. The cluster's other ports lie within the next 49."""
+    instances: Count = Field(1, le=4)
+    """Server processes, each with all four services. With two or more, a balancer lets them restart in turn."""
+    monitoring: bool = True
+    """Run Prometheus and the exporter beside the cluster."""
     server: ServerSource = Field(default_factory=ServerSource)

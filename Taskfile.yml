@@ -1,0 +1,45 @@
+version: "3"
+
+silent: true
+
+includes:
+  backups: {taskfile: tasks/backups.yml, flatten: true, optional: true}
+  changes: {taskfile: tasks/changes.yml, flatten: true, optional: true}
+  hosts: {taskfile: tasks/hosts.yml, flatten: true, optional: true}
+  kubernetes: {taskfile: tasks/kubernetes.yml, flatten: true, optional: true}
+  oncall: {taskfile: tasks/oncall.yml, flatten: true, optional: true}
+  smoke: {taskfile: tasks/smoke.yml, flatten: true, optional: true}
+  upgrades: {taskfile: tasks/upgrades.yml, flatten: true, optional: true}
+
+tasks:
+  default:
+    cmd: "'{{.TASK_EXE}}' --list"
+
+  up:
+    desc: Start the cluster in cluster.yaml, writing one first if there is none, and run a workflow on it
+    cmds:
+      - test -e cluster.yaml || temporal-ops init >/dev/null
+      - temporal-ops apply
+      - temporal-ops smoke --quick
+
+  down:
+    desc: Stop that cluster and keep its data
+    cmd: temporal-ops down
+
+  test:
+    desc: Lint, then run every test that is not marked slow
+    cmds:
+      - task: lint
+      - pytest -m "not slow" {{.CLI_ARGS}}
+
+  lint:
+    desc: Check style, types and the import rules
+    cmds:
+      - ruff check
+      - ruff format --check
+      - mypy
+      - lint-imports
+
+  generate:
+    desc: Rewrite every derived file
+    cmd: python -m temporal_ops.generate {{.CLI_ARGS}}

@@ -1,0 +1,3 @@
+from temporal_ops.cli.main import main
+
+main()

@@ -1,0 +1,32 @@
+"""Waiting, for code that is not itself asynchronous."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import tenacity
+
+from temporal_ops.errors import OpsError, Unreachable
+
+Result = TypeVar("Result")
+
+
+def run_blocking(work: Coroutine[Any, Any, Result]) -> Result:
+    """In a thread of its own, because the caller may be inside an event loop already."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, work).result()
+
+
+def wait_until(holds: Callable[[], object], what: str, seconds: float) -> None:
+    """Poll until `holds` returns something true. `Unreachable` counts as not yet; any other error ends the wait."""
+    polling = tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda result: not result) | tenacity.retry_if_exception_type(Unreachable),
+        wait=tenacity.wait_incrementing(start=0.02, increment=0.005, max=1),
+        stop=tenacity.stop_after_delay(seconds),
+    )
+    try:
+        polling(holds)
+    except tenacity.RetryError as timeout:
+        last = timeout.last_attempt.exception()
+        raise OpsError(f"waited {seconds:.0f} s for {what}" + (f": {last}" if last else "")) from None

@@ -1,0 +1,1 @@
+"""PostgreSQL and the server as supervised processes on this machine."""
