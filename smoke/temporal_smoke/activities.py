@@ -17,8 +17,8 @@ async def shout(text: str) -> str:
 
 
 @activity.defn
-async def measure(text: str) -> int:
-    return len(text)
+async def pad(length: int) -> str:
+    return "x" * length
 
 
 @activity.defn
@@ -59,7 +59,7 @@ async def work_until_cancelled() -> None:
 
 ORDINARY: list[Callable[..., Any]] = [
     shout,
-    measure,
+    pad,
     succeed_late,
     always_fail,
     hang,

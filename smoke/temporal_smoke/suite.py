@@ -15,7 +15,7 @@ from temporal_smoke.expectations import RESERVED, Expectations, Feature
 from temporal_smoke.probe import Probe, make_worker
 from temporal_smoke.results import Result, Status, explain
 from temporal_smoke.site import Site, reconnect
-from temporal_smoke.workflows import basics
+from temporal_smoke.workflows import basics, data, queues
 
 DEFAULT_TIMEOUT = 90.0
 _CHECKS_AT_ONCE = 16
@@ -55,7 +55,7 @@ class Suite:
                 worker = make_worker(
                     site.client,
                     self.queue,
-                    workflows=basics.WORKFLOWS,
+                    workflows=[*basics.WORKFLOWS, *queues.WORKFLOWS, *data.WORKFLOWS],
                     activities=activities.ORDINARY,
                     max_heartbeat_throttle_interval=timedelta(milliseconds=500),
                 )

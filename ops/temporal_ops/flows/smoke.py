@@ -1,6 +1,7 @@
 """Runs the smoke checks on a cluster, and holds it to its spec if there is one."""
 
 import difflib
+import re
 import time
 from collections.abc import Awaitable, Callable, Collection
 
@@ -12,12 +13,14 @@ from temporal_ops.core.report import Report
 from temporal_ops.core.smoke_expectations import expectations
 from temporal_ops.errors import OpsError, Refused, Unreachable
 from temporal_ops.spec.model import Spec
+from temporal_smoke import flight
 from temporal_smoke.catalog import CHECKS
 from temporal_smoke.check import Check
 from temporal_smoke.expectations import RESERVED, Expectations, Feature, Scope
 from temporal_smoke.results import CannotRun, Result, explain
 from temporal_smoke.suite import DEFAULT_TIMEOUT, Suite, new_prefix
 
+DEFAULT_NAME = "default"
 # What a sealed copy lacks: it has no worker service, and calls nobody.
 SEALED = frozenset({Feature.SCHEDULES, Feature.NEXUS, Feature.WORKER_VERSIONING})
 
@@ -54,6 +57,51 @@ async def run(
         return Suite(expected, without, timeout, queue or new_prefix()).run(client, checks)
 
     return await _report("smoke", client, spec, namespace, prove)
+
+
+async def begin(
+    client: Client,
+    spec: Spec | None,
+    *,
+    name: str = DEFAULT_NAME,
+    without: frozenset[Feature] = frozenset(),
+    timeout: float = DEFAULT_TIMEOUT,
+    namespace: str = RESERVED,
+) -> Report:
+    """Leave work in flight. Safe to repeat."""
+    _check_name(name)
+    return await _report(
+        "smoke --begin",
+        client,
+        spec,
+        namespace,
+        lambda known: flight.begin(Suite(known, without, timeout), client, name),
+    )
+
+
+async def finish(
+    client: Client,
+    spec: Spec | None,
+    *,
+    name: str = DEFAULT_NAME,
+    without: frozenset[Feature] = frozenset(),
+    timeout: float = DEFAULT_TIMEOUT,
+    namespace: str = RESERVED,
+) -> Report:
+    """Prove that the work which `begin` left ends correctly, once, and remove it."""
+    _check_name(name)
+    return await _report(
+        "smoke --finish",
+        client,
+        spec,
+        namespace,
+        lambda known: flight.finish(Suite(known, without, timeout), client, name),
+    )
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
+        raise Refused(f"{name!r} cannot name work in flight; use up to 100 letters, digits, dots and hyphens")
 
 
 async def _report(

@@ -1,0 +1,124 @@
+"""A reserved activity queue that a check fills while no worker polls it, and then drains."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from temporalio.api.enums.v1 import EventType, RateLimitSource, TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import (
+    DescribeTaskQueueRequest,
+    DescribeTaskQueueResponse,
+    UpdateTaskQueueConfigRequest,
+)
+from temporalio.client import Client
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from temporal_smoke.activities import Recorder
+from temporal_smoke.probe import Handle, Probe
+from temporal_smoke.results import CannotJudge
+from temporal_smoke.workflows.queues import Batch, Enqueue
+
+_ACTIVITIES = TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
+_PARTITION_DISPATCH_RATE = 1000
+_UPSTREAM_PARTITIONS = 4
+# The tasks that a check needs grow with the partitions, because order holds only within each.
+_MOST_PARTITIONS = 8
+
+
+async def describe_queue(
+    client: Client, namespace: str, name: str, kind: TaskQueueType.ValueType = _ACTIVITIES, **reports: Any
+) -> DescribeTaskQueueResponse:
+    request = DescribeTaskQueueRequest(
+        namespace=namespace, task_queue=TaskQueue(name=name), task_queue_type=kind, **reports
+    )
+    return await client.workflow_service.describe_task_queue(request, retry=True)
+
+
+async def reported_partitions(client: Client, namespace: str, name: str) -> int | None:
+    """No API gives the count, but a queue with no limit of its own reports the sum of its partitions' ceilings."""
+    # Workflow tasks cannot be given a limit.
+    limit = (await describe_queue(client, namespace, name, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)).effective_rate_limit
+    partitions, rest = divmod(limit.requests_per_second, _PARTITION_DISPATCH_RATE)
+    is_ceiling = limit.rate_limit_source == RateLimitSource.RATE_LIMIT_SOURCE_SYSTEM
+    return int(partitions) if is_ceiling and partitions and not rest else None
+
+
+async def partitions_here(probe: Probe) -> int:
+    reported = await reported_partitions(probe.client, probe.client.namespace, probe.queue)
+    partitions = max(reported or _UPSTREAM_PARTITIONS, probe.site.scope.partitions)
+    if partitions > _MOST_PARTITIONS:
+        raise CannotJudge(f"{partitions} partitions would take too much load to judge; the most is {_MOST_PARTITIONS}")
+    return partitions
+
+
+@dataclass
+class Backlog:
+    probe: Probe
+    queue: str
+    recorder: Recorder = field(default_factory=Recorder)
+    _workflows: list[Handle] = field(default_factory=list)
+    _size: int = 0
+
+    async def add(self, *batches: Batch) -> None:
+        if not self._workflows:
+            self.probe.undo.push_async_callback(self._discard_leftovers)
+        self._size += sum(batch.size for batch in batches)
+        handle = await self.probe.start(Enqueue.run, self.queue, list(batches))
+        self._workflows.append(handle)
+        await self.probe.until_event(handle, EventType.EVENT_TYPE_ACTIVITY_TASK_COMPLETED)
+
+    async def confirm(self) -> None:
+        """Wait until the server counts every task so far. It caches each answer for 5 s."""
+        await until_waiting(self.probe, self.queue, self._size)
+
+    async def configure(self, **changes: Any) -> None:
+        client = self.probe.client
+        request = UpdateTaskQueueConfigRequest(
+            namespace=client.namespace,
+            identity=client.identity,
+            task_queue=self.queue,
+            task_queue_type=_ACTIVITIES,
+            **changes,
+        )
+        await client.workflow_service.update_task_queue_config(request, retry=True)
+
+    def worker(self, slots: int) -> Worker:
+        return self.probe.worker(
+            self.queue,
+            activities=[self.recorder.record],
+            max_concurrent_activities=slots,
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(slots),
+        )
+
+    async def emptied(self) -> None:
+        self.probe.waiting_for = f"the {self._size} tasks of queue {self.queue} to run"
+        await asyncio.gather(*(handle.result() for handle in self._workflows))
+
+    async def drain(self) -> list[str]:
+        """Run every task, one at a time, and return the labels in the order of dispatch."""
+        async with self.worker(slots=1):
+            await self.emptied()
+        return self.dispatched
+
+    @property
+    def dispatched(self) -> list[str]:
+        return list(dict.fromkeys(self.recorder.labels))
+
+    async def _discard_leftovers(self) -> None:
+        if len(self.dispatched) < self._size:
+            await discard_tasks(self.probe, self.queue)
+
+
+async def until_waiting(probe: Probe, queue: str, size: int) -> None:
+    async def counted() -> bool:
+        described = await describe_queue(probe.client, probe.client.namespace, queue, report_stats=True)
+        return described.stats.approximate_backlog_count >= size
+
+    await probe.until(f"{size} tasks to be counted in queue {queue}", counted)
+
+
+async def discard_tasks(probe: Probe, queue: str) -> None:
+    """The tasks of a terminated workflow count as backlog until a poll makes the server drop them."""
+    async with probe.worker(queue, activities=[Recorder().record]):
+        await asyncio.sleep(1)
