@@ -75,7 +75,7 @@ def junit(*reports: Report) -> str:
         )
         suite.extend([_test_case(result) for result in report.results])
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def _test_case(result: Result) -> ElementTree.Element:

@@ -79,7 +79,7 @@ async def finish_retry(probe: Probe) -> str:
 async def begin_child(probe: Probe) -> str:
     await _start(probe, ParentAcross.run)
     await probe.until_event(_handle(probe), EventType.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_STARTED)
-    await _add_word(_handle(probe, "-child"))
+    await _add_word(probe, _handle(probe, "-child"))
     return "a parent is waiting for its child"
 
 
@@ -92,7 +92,7 @@ async def finish_child(probe: Probe) -> str:
 
 async def begin_signal(probe: Probe) -> str:
     await _start(probe, Tally.run)
-    await _add_word(_handle(probe))
+    await _add_word(probe, _handle(probe))
     return "a workflow has had one signal and waits for another"
 
 
@@ -173,10 +173,13 @@ async def _start(probe: Probe, workflow: Any, *args: Any) -> bool:
     return True
 
 
-async def _add_word(handle: Handle) -> None:
-    events = (await handle.fetch_history()).events
-    if not any(event.event_type == EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED for event in events):
+async def _add_word(probe: Probe, handle: Handle) -> None:
+    async def handled() -> bool:
+        return not (await handle.describe()).raw_description.HasField("pending_workflow_task")
+
+    if not await count_events(handle, EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED):
         await handle.signal(Tally.add, "before")
+    await probe.until(f"workflow {handle.id} to take its signal", handled)
 
 
 async def _survivor(probe: Probe, suffix: str = "") -> Handle:

@@ -11,7 +11,6 @@ from temporalio.client import (
     ScheduleIntervalSpec,
     ScheduleSpec,
     ScheduleState,
-    WorkflowHistoryEventFilterType,
 )
 from temporalio.service import RPCStatusCode
 
@@ -29,10 +28,8 @@ async def cron(probe: Probe) -> str:
     run_id, counts = started.first_execution_run_id, []
     for _ in range(_RUNS):
         run = probe.client.get_workflow_handle(started.id, run_id=run_id)
-        ending = run.fetch_history_events(
-            wait_new_event=True, event_filter_type=WorkflowHistoryEventFilterType.CLOSE_EVENT
-        )
-        completed = (await anext(ending)).workflow_execution_completed_event_attributes
+        events = [event async for event in run.fetch_history_events(wait_new_event=True)]
+        completed = events[-1].workflow_execution_completed_event_attributes
         run_id = completed.new_execution_run_id
         require(bool(run_id), "a cron workflow ended without starting its next run")
         counts += await probe.client.data_converter.decode(completed.result.payloads)
