@@ -1,7 +1,7 @@
 """What is known of each Temporal release. `task releases` reads it from the releases themselves."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -51,6 +51,8 @@ class Setting:
     """Defaults of Temporal's own queues, which beat an entry that names no queue."""
     restart: bool = False
     """The release says that it reads this key only at start."""
+    task_types: Sequence[str] = ()
+    """What a `historyTaskType` constraint may name."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,13 @@ class Release:
         """By lower-case key, since the server ignores a key's case."""
         return {
             key.lower(): Setting(
-                key, facts["type"], facts["scope"], facts["default"], facts.get("queueDefaults", {}), "restart" in facts
+                key,
+                shape=facts["type"],
+                scope=facts["scope"],
+                default=facts["default"],
+                queue_defaults=facts.get("queueDefaults", {}),
+                restart=facts.get("restart", False),
+                task_types=facts.get("taskTypes", ()),
             )
             for key, facts in stored_settings(self.version).items()
         }
@@ -87,6 +95,7 @@ class Release:
         return [step for step in self.migrations if numbers_of(step.version) > numbers_of(schemas[step.store])]
 
 
+@cache
 def numbers_of(version: str) -> tuple[int, ...]:
     """Sorts releases and schema versions."""
     return tuple(map(int, version.split(".")))
@@ -133,16 +142,25 @@ def changed_defaults(old: str, new: str) -> dict[str, tuple[Any, Any]]:
     }
 
 
+def versions_with(key: str) -> list[str]:
+    """The known releases that read a key, oldest first."""
+    spans = [span for name, each in _read(SETTINGS_FILE).items() if name.lower() == key.lower() for span in each]
+    return [version for version in known_versions() if any(_covers(span, version) for span in spans)]
+
+
 def stored_settings(version: str) -> dict[str, dict[str, Any]]:
     """One known release's keys, in the form that they are stored in."""
-    order = known_versions()
-    reached = set(order[: order.index(version) + 1])
     return {
         key: {name: fact for name, fact in span.items() if name not in ("since", "until")}
         for key, spans in _read(SETTINGS_FILE).items()
         for span in spans
-        if span["since"] in reached and span.get("until") not in reached
+        if _covers(span, version)
     }
+
+
+def _covers(span: dict[str, Any], version: str) -> bool:
+    ended = "until" in span and numbers_of(span["until"]) <= numbers_of(version)
+    return numbers_of(span["since"]) <= numbers_of(version) and not ended
 
 
 @cache

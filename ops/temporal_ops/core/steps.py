@@ -10,6 +10,7 @@ from temporal_ops.core.observed import QueueLimits
 @dataclass(frozen=True)
 class Step:
     reason: str
+    details: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,10 @@ class Converge(Step):
 
 @dataclass(frozen=True)
 class SetDynamicConfig(Step):
-    """Replace the dynamic config without a restart, and return once every running server has loaded it."""
+    """Replace the dynamic config without a restart, and return once every running server has loaded it.
+
+    That holds for an unchanged config too: the run that wrote it may have been killed before they had.
+    """
 
     dynamic_config: DynamicConfig = field(repr=False)
 
@@ -48,6 +52,7 @@ TargetStep = Converge | SetDynamicConfig | RollServers | Stop | DeleteData
 class CreateNamespace(Step):
     namespace: str
     retention: timedelta
+    limited_queues: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -70,4 +75,41 @@ class SetQueueLimits(Step):
     new: QueueLimits
 
 
-ServerStep = CreateNamespace | SetRetention | AddSearchAttributes | SetQueueLimits
+@dataclass(frozen=True)
+class NoteLimitedQueues(Step):
+    """Write down which queues have limits from the spec, so that those of a queue that leaves it can be cleared."""
+
+    namespace: str
+    queues: frozenset[str]
+
+
+@dataclass(frozen=True)
+class SetArchival(Step):
+    namespace: str
+    enabled: bool
+
+
+@dataclass(frozen=True)
+class DeleteNamespace(Step):
+    namespace: str
+
+
+ServerStep = (
+    CreateNamespace
+    | SetRetention
+    | AddSearchAttributes
+    | SetQueueLimits
+    | NoteLimitedQueues
+    | SetArchival
+    | DeleteNamespace
+)
+
+
+@dataclass(frozen=True)
+class AwaitDrain(Step):
+    """Wait until no task is left in a partition that this config does not read."""
+
+    dynamic_config: DynamicConfig = field(repr=False)
+
+
+PlannedStep = TargetStep | ServerStep | AwaitDrain

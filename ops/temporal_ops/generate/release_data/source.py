@@ -34,7 +34,15 @@ def read_settings(server: Path, companions: tuple[str, ...]) -> dict[str, dict[s
     settings: dict[str, dict[str, Any]] = json.loads(
         go.run(["run", *go.BUILD_FLAGS, reader, goroot, *arguments], cwd=reader.parent)
     )
+    for setting in settings.values():
+        if setting["scope"] == "TaskType":
+            setting["taskTypes"] = _history_task_types(server)
     return settings
+
+
+def _history_task_types(server: Path) -> list[str]:
+    enums = (server / "api/enums/v1/task.go-helpers.pb.go").read_text()
+    return re.findall(r'"(\w+)": +[1-9]', enums.split("TaskType_shorthandValue")[1].partition("\t}")[0])
 
 
 def read_schemas(server: Path) -> dict[str, Any]:
