@@ -1,0 +1,21 @@
+# The toolkit's image, for the charts' Jobs, the exporter and `helm test`. Build it with `./task image`.
+# Any base with glibc and Python 3.11 or later, venv included, will do.
+ARG BASE_IMAGE=python:3.13-slim
+
+FROM ${BASE_IMAGE} AS build
+# For a mirror, set PIP_INDEX_URL. With no network, put wheels in wheelhouse/ and set PIP_NO_INDEX=1.
+ARG PIP_INDEX_URL
+ARG PIP_NO_INDEX
+COPY . /source
+RUN python3 -m venv /opt/temporal-ops \
+ && /opt/temporal-ops/bin/pip install --no-cache-dir --disable-pip-version-check \
+      --find-links /source/wheelhouse --constraint /source/constraints.txt /source
+
+FROM ${BASE_IMAGE}
+COPY --from=build /opt/temporal-ops /opt/temporal-ops
+ENV PATH=/opt/temporal-ops/bin:${PATH} HOME=/tmp PYTHONUNBUFFERED=1
+# By number, so that Kubernetes can tell that it is not root.
+USER 1000:1000
+WORKDIR /tmp
+ENTRYPOINT ["temporal-ops"]
+CMD ["--help"]

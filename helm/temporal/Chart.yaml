@@ -1,0 +1,6 @@
+apiVersion: v2
+name: temporal
+description: Temporal on PostgreSQL, with mTLS, schema migration and namespaces.
+type: application
+version: 0.1.0
+kubeVersion: ">=1.27.0-0"

@@ -1,0 +1,76 @@
+"""Reaches a cluster from outside Kubernetes."""
+
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from temporal_ops.adapters.files import write_whole
+from temporal_ops.core.endpoints import ClientTls, DatabaseLogin, Endpoints
+from temporal_ops.core.wiring import Ports
+from temporal_ops.errors import Refused, Unreachable
+from temporal_ops.spec.model import Spec
+from temporal_ops.targets.kubernetes.site import Site
+from temporal_ops.targets.kubernetes.tunnel import tunnel
+
+_POSTGRES_PORT = 5432
+
+
+@contextmanager
+def connect(spec: Spec, site: Site) -> Iterator[Endpoints]:
+    # Whoever may read the cluster's Secrets administers it, so under JWT the internal frontend spares them a token.
+    internal = site.kube.get("Service", f"{site.name}-internal-frontend") is not None
+    service = f"{site.name}-internal-frontend" if internal else f"{site.name}-frontend"
+    if not site.ready_behind(service):
+        raise Unreachable(
+            f"no pod of {service} is ready in the namespace {site.kube.namespace}; `temporal-ops apply` starts the cluster"
+        )
+    with ExitStack() as stack:
+        ports = Ports().internal_frontend if internal else Ports().frontend
+        port = stack.enter_context(tunnel(site, service, ports.grpc))
+        tls = None
+        if spec.cluster.transport == "mtls":
+            tls = _client_tls(site, Path(stack.enter_context(tempfile.TemporaryDirectory())), internal=internal)
+        yield Endpoints(f"127.0.0.1:{port}", tls, stack.enter_context(database(spec, site)), lasting=False)
+
+
+@contextmanager
+def database(spec: Spec, site: Site) -> Iterator[DatabaseLogin | None]:
+    """None for an external database that only the pods can reach."""
+    external = spec.database.external
+    if external is None:
+        password = secret_value(site, site.postgres.name, "password")
+        with tunnel(site, site.postgres.name, _POSTGRES_PORT) as port:
+            yield DatabaseLogin("127.0.0.1", port, "temporal", password)
+    elif _answers(external.host, external.port):
+        reference = external.password
+        password = secret_value(site, reference.secret, reference.key) if reference.secret else reference.read()
+        yield DatabaseLogin.external(external, password)
+    else:
+        yield None
+
+
+def secret_value(site: Site, name: str, key: str) -> str:
+    if value := (site.kube.secret(name) or {}).get(key):
+        return value
+    raise Refused(f"the namespace {site.kube.namespace} needs a Secret {name} with a value under the key {key}")
+
+
+def _client_tls(site: Site, folder: Path, *, internal: bool) -> ClientTls:
+    given = site.settings.tls
+    if internal:
+        secret, server = given.internode_secret or f"{site.name}-internode-tls", "internode"
+    else:
+        secret, server = given.client_secret or f"{site.name}-client-tls", "frontend"
+    for key in ("ca.crt", "tls.crt", "tls.key"):
+        write_whole(folder / key, secret_value(site, secret, key), 0o600)
+    return ClientTls(folder / "ca.crt", folder / "tls.crt", folder / "tls.key", f"{site.name}-{server}")
+
+
+def _answers(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=3).close()
+    except OSError:
+        return False
+    return True

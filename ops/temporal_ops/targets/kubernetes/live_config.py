@@ -1,0 +1,70 @@
+"""Reads and replaces the dynamic config of running servers."""
+
+import hashlib
+import time
+
+import yaml
+
+from temporal_ops.adapters.files import to_yaml
+from temporal_ops.adapters.kube import Object, is_leaving, name_of
+from temporal_ops.core.dynamic_config import DynamicConfig
+from temporal_ops.errors import OpsError
+from temporal_ops.targets.kubernetes import waiting
+from temporal_ops.targets.kubernetes.site import Site
+
+_KEY = "config.yaml"
+_MOUNTED = f"/etc/temporal-ops/dynamic/{_KEY}"
+# The server's poll interval, and time to parse the file.
+_RELOAD_SECONDS = 5 + 2
+
+
+def config_map(site: Site) -> str:
+    return f"{site.name}-dynamic-config"
+
+
+def read(site: Site) -> DynamicConfig | None:
+    found = site.kube.get("ConfigMap", config_map(site))
+    if found is None:
+        return None
+    try:
+        config = yaml.load(found["data"][_KEY], yaml.CSafeLoader) or {}
+        return {key: [{"constraints": {}, **entry} for entry in entries] for key, entries in config.items()}
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+        raise OpsError(
+            f"the ConfigMap {config_map(site)} no longer holds a valid dynamic config under {_KEY}; "
+            "mend it, or delete it and apply again"
+        ) from None
+
+
+def replace(site: Site, config: DynamicConfig) -> None:
+    site.kube.patch("ConfigMap", config_map(site), {"data": {_KEY: to_yaml(config)}})
+    wait_until_loaded(site)
+
+
+def wait_until_loaded(site: Site) -> None:
+    """No API tells what a server has loaded, so this waits for each pod's file and then for one poll."""
+    found = site.kube.get("ConfigMap", config_map(site))
+    assert found, "only a deployed cluster has its dynamic config replaced"
+    digest = hashlib.sha256(found["data"][_KEY].encode()).hexdigest()
+    nudged: set[str] = set()
+    current: set[str] = set()
+
+    def all_have_it(pods: list[Object]) -> bool:
+        behind = {name_of(pod) for pod in pods if _runs(pod)} - current
+        for name in behind - nudged:
+            # The kubelet refreshes a pod's volumes about once a minute, and at once when the pod changes.
+            site.kube.patch("Pod", name, {"metadata": {"annotations": {"temporal-ops/dynamic-config": digest}}})
+            nudged.add(name)
+        for name in behind:
+            if site.kube.execute(name, "server", ["sha256sum", _MOUNTED]).startswith(digest):
+                current.add(name)
+        return behind <= current
+
+    waiting.until(site.kube, "the dynamic config to reach every pod", {"temporal-ops/server": site.name}, all_have_it)
+    if current:
+        time.sleep(_RELOAD_SECONDS)
+
+
+def _runs(pod: Object) -> bool:
+    states = [each["state"] for each in pod["status"].get("containerStatuses", []) if each["name"] == "server"]
+    return any("running" in state for state in states) and not is_leaving(pod)

@@ -1,0 +1,86 @@
+"""A cluster on the Kubernetes rig, driven through the command line as a user would."""
+
+import json
+from contextlib import contextmanager
+
+from temporalio.client import Client
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import TLSConfig
+
+from temporal_ops.adapters.kube import Kube, is_leaving, name_of
+from tests.rigs import images
+from tests.rigs.kubernetes import CONTEXT
+from tests.support.cluster import Cluster
+
+IMAGES = {"toolkit": images.TOOLKIT, "registry": images.REGISTRY, "pullPolicy": "Never"}
+SERVICES = ("history", "matching", "frontend", "worker")
+
+
+def small(replicas):
+    """Every pod has to fit on one node with two cores."""
+    return {service: {"replicas": replicas, "cpu": "10m"} for service in (*SERVICES, "internalFrontend")}
+
+
+class Installation(Cluster):
+    """Named `shop`, in a namespace of its own. Its methods work only inside the rig's network."""
+
+    def __init__(self, rig, folder, namespace, replicas):
+        super().__init__(folder, 0)
+        self.rig, self.namespace, self.env = rig, namespace, rig.env
+        settings = {
+            "context": CONTEXT,
+            "namespace": namespace,
+            "images": IMAGES,
+            "services": small(replicas),
+            "postgres": {"cpu": "10m", "memory": "1Gi"},
+        }
+        self.document = {"name": "shop", "target": {"kubernetes": settings}, "cluster": {"shards": 8}}
+        self.edit()
+        self.kube = Kube(CONTEXT, namespace)
+
+    def configure(self, **settings):
+        return self.edit(target={"kubernetes": settings})
+
+    def kubectl(self, *arguments, **options):
+        return self.rig.run("kubectl", "--namespace", self.namespace, *arguments, **options)
+
+    def helm(self, *arguments, program="helm", values=None):
+        source = [] if values is None else ["--values", "-"]
+        return self.rig.run(program, "--namespace", self.namespace, *arguments, *source, stdin=json.dumps(values))
+
+    def pods(self, component):
+        found = self.kube.find("Pod", {"app.kubernetes.io/component": component})
+        return [pod for pod in found if not is_leaving(pod)]
+
+    def processes(self):
+        """Each server pod's name and restart count."""
+        pods = self.kube.find("Pod", {"temporal-ops/server": "shop"})
+        return {name_of(pod): pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods}
+
+    def frontend(self):
+        return self.kube.get("Service", "shop-frontend")["spec"]["clusterIP"]
+
+    async def client(self, namespace="default", identity="shop-client-tls", **options):
+        """Through the Service, as an application would. `identity` is the Secret with the certificate to show."""
+        own = self.kube.secret(identity) if identity else {}
+        tls = TLSConfig(
+            server_root_ca_cert=self.kube.secret("shop-client-tls")["ca.crt"].encode(),
+            client_cert=(own and own["tls.crt"].encode()) or None,
+            client_private_key=(own and own["tls.key"].encode()) or None,
+            domain="shop-frontend",
+        )
+        # The default runtime's threads may be outside the rig's network, and must never be started inside it.
+        runtime = Runtime(telemetry=TelemetryConfig())
+        return await Client.connect(f"{self.frontend()}:7233", namespace=namespace, tls=tls, runtime=runtime, **options)
+
+
+@contextmanager
+def installation(rig, folder, namespace, replicas=1):
+    """Not yet applied. Afterwards its namespace is deleted, so that its pods stop taking CPU."""
+    rig.create_namespace(namespace)
+    installed = Installation(rig, folder, namespace, replicas)
+    try:
+        yield installed
+    finally:
+        print(installed.kubectl("get", "pods,events"))
+        rig.run("kubectl", "delete", "namespace", namespace, "--wait=false")
