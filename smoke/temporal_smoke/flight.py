@@ -77,8 +77,7 @@ async def finish(suite: Suite, client: Client, name: str) -> list[Result]:
 
 
 async def _open(suite: Suite, client: Client) -> Site:
-    async with asyncio.timeout(suite.timeout):
-        return await Site.open(await reconnect(client), suite.expectations.home)
+    return await Site.open(await reconnect(client), suite.expectations.home)
 
 
 def _manifest(site: Site, name: str) -> Handle:

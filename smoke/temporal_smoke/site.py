@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _RETENTION = timedelta(hours=1)
 _POLL_SECONDS = 0.2
+_OPENING_SECONDS = 60
 
 
 @functools.cache
@@ -83,12 +84,12 @@ class Site:
     @classmethod
     async def open(cls, client: Client, scope: Scope) -> "Site":
         client = derive(client, namespace=scope.namespace)
-        system = await client.workflow_service.get_system_info(GetSystemInfoRequest(), retry=True)
-        info = await unless(describe_namespace(client, scope.namespace), RPCStatusCode.NOT_FOUND)
-        if info is None:
-            if not scope.reserved:
+        async with asyncio.timeout(_OPENING_SECONDS):
+            system = await client.workflow_service.get_system_info(GetSystemInfoRequest(), retry=True)
+            info = await unless(describe_namespace(client, scope.namespace), RPCStatusCode.NOT_FOUND)
+            if info is None and not scope.reserved:
                 raise CannotRun(f"namespace {scope.namespace!r} does not exist; name one that does")
-            info = await _register(client)
+            info = info or await _register(client)
         return cls(client, scope, system.server_version, info, system.capabilities.nexus)
 
     def older_than(self, minor: int) -> bool:

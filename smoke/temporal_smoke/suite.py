@@ -40,8 +40,7 @@ class Suite:
         scopes = [self.expectations.home]
         if any(check.in_twins for check in checks):
             scopes += self.expectations.twins
-        async with asyncio.timeout(self.timeout):
-            home, *twins = await asyncio.gather(*(Site.open(client, scope) for scope in scopes))
+        home, *twins = await asyncio.gather(*(Site.open(client, scope) for scope in scopes))
         prefix, turns = new_prefix(), asyncio.Semaphore(_CHECKS_AT_ONCE)
 
         async def in_turn(check: Check, site: Site) -> Result:

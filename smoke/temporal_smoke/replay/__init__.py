@@ -1,0 +1,1 @@
+"""Replays an application's histories against its code."""
