@@ -56,6 +56,9 @@ class Archive:
     uri: str = ""
     """Where histories go. Once set, it never changes."""
 
+    def lies_outside(self, destination: str) -> bool:
+        return bool(self.uri) and not f"{self.uri}/".startswith(f"{destination}/")
+
 
 @dataclass(frozen=True)
 class NamespaceState:
@@ -98,6 +101,8 @@ class StoredCluster:
     schemas: Mapping[Store, str] = field(default_factory=dict)
     version: str | None = None
     """The release that this toolkit last saw running on them; None if it never did."""
+    newest_version: str | None = None
+    """The newest one that it ever saw."""
     live_members: tuple[str, ...] = ()
     """The addresses of the services whose heartbeat is fresh."""
     unread: Sequence[StoredPartition] = ()
@@ -111,3 +116,5 @@ class Observed:
     """None while the server does not answer."""
     stored: StoredCluster | None = None
     """None while the database cannot be reached from here."""
+    silence: str = ""
+    """Why a running server does not answer."""

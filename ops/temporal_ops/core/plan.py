@@ -1,71 +1,103 @@
 """The difference between a spec and what was observed, as steps."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from temporal_ops.core import guards, steps
+from temporal_ops.core import config_changes, guards, namespace_plan, partitions, steps
 from temporal_ops.core.dynamic_config import DynamicConfig, wanted_config
-from temporal_ops.core.observed import Deployment, NamespaceState, Observed, QueueLimits, ServerState
+from temporal_ops.core.observed import Observed, ServerState
+from temporal_ops.core.spec_check import spec_warnings
+from temporal_ops.core.stranding import Reach, tally
 from temporal_ops.errors import Refused
-from temporal_ops.spec.base import format_duration
 from temporal_ops.spec.model import Spec
-from temporal_ops.spec.namespaces import Namespace
 
 
-def plan(spec: Spec, observed: Observed) -> list[steps.TargetStep | steps.ServerStep]:
-    """A stopped cluster's namespaces cannot be seen, so its plan ends where it starts; plan again then."""
-    config = wanted_config(spec)
-    if refusals := list(guards.refusals(spec, observed, config)):
-        raise Refused("\n".join(refusals))
-    planned: list[steps.TargetStep | steps.ServerStep] = [*_deployment_steps(observed.deployment, config)]
+def plan(spec: Spec, observed: Observed, doomed: Collection[str] = ()) -> list[steps.PlannedStep]:
+    """A stopped cluster's namespaces and backlog cannot be seen, so plan again once it has started.
+
+    `doomed` names the namespaces to delete.
+    """
+    wanted = wanted_config(spec)
+    guards.refuse(guards.refusals(spec, observed, wanted, doomed))
+    server = observed.server
+    if server is None and observed.deployment.version is None and not (observed.stored and observed.stored.shards):
+        server = ServerState(spec.cluster.version, spec.cluster.shards, spec.cluster.name)
+    rollout = _Rollout(spec.cluster.version, observed, wanted)
+    # Queue limits come before the wait for a drain, which a paused queue would never end.
+    return [*rollout.start(), *(namespace_plan.server_steps(spec, server, doomed) if server else ()), *rollout.finish()]
+
+
+def notes(spec: Spec, observed: Observed, doomed: Collection[str] = ()) -> Iterator[str]:
+    """What a reader of the plan should know, though no step follows from it."""
+    yield from spec_warnings(spec)
     if observed.server:
-        planned += server_steps(spec, observed.server)
-    elif observed.deployment.version is None:
-        planned += server_steps(spec, ServerState(spec.cluster.version, spec.cluster.shards, spec.cluster.name))
-    return planned
+        yield from namespace_plan.kept(spec, observed.server, doomed)
+    elif observed.deployment.version or (observed.stored and observed.stored.shards):
+        yield "namespaces and queues cannot be seen until the servers run; apply plans again then"
+    if stranded := stranded_by_switch(spec, observed):
+        yield stranded
 
 
-def _deployment_steps(deployment: Deployment, config: DynamicConfig) -> Iterator[steps.TargetStep]:
-    deployed = deployment.dynamic_config or {}
-    if deployment.outdated:
-        yield steps.Converge(f"bring the deployment in line: {'; '.join(deployment.outdated)}", config)
-    elif changed := sorted(key for key in deployed | config if deployed.get(key) != config.get(key)):
-        yield steps.SetDynamicConfig(f"change dynamic config, with no restart: {', '.join(changed)}", config)
+def stranded_by_switch(spec: Spec, observed: Observed) -> str | None:
+    reach = Reach(wanted_config(spec), spec.cluster.version)
+    unread = observed.stored.unread if observed.stored else ()
+    if lost := [each for each in unread if each.backlog.tasks and reach.misses_table(each)]:
+        return f"{tally(lost)} wait from before fairness was switched, and run only once it is switched back"
+    return None
 
 
-def server_steps(spec: Spec, server: ServerState) -> Iterator[steps.ServerStep]:
-    for namespace in spec.namespaces:
-        state = server.namespaces.get(namespace.name)
-        if state is None:
-            reason = f"create namespace {namespace.name}, with retention {format_duration(namespace.retention)}"
-            yield steps.CreateNamespace(reason, namespace.name, namespace.retention)
-        yield from _namespace_steps(namespace, state or NamespaceState(namespace.retention))
+class _Rollout:
+    """The steps that take the deployment through the stages of its dynamic config."""
 
+    def __init__(self, version: str, observed: Observed, wanted: DynamicConfig) -> None:
+        self._version, self._observed, self._wanted = version, observed, wanted
+        self._deployment = observed.deployment
+        self._current = self._deployment.dynamic_config
+        self._unread = observed.stored.unread if observed.stored else ()
+        deployed = wanted if self._current is None else self._current
+        self._stages = partitions.stages(deployed, wanted, version, self._unread)
+        self._restart = any(component.running for component in self._deployment.components) and (
+            config_changes.owes_restart(deployed)
+            or any(change.restart for change in config_changes.changes(deployed, wanted, version))
+        )
 
-def _namespace_steps(namespace: Namespace, state: NamespaceState) -> Iterator[steps.ServerStep]:
-    name = namespace.name
-    if state.retention != namespace.retention:
-        change = f"{format_duration(state.retention)} -> {format_duration(namespace.retention)}"
-        yield steps.SetRetention(f"change retention of {name}: {change}", name, namespace.retention)
-    missing: dict[str, str] = {
-        key: kind for key, kind in namespace.search_attributes.items() if key not in state.search_attributes
-    }
-    if missing:
-        yield steps.AddSearchAttributes(f"add search attributes to {name}: {', '.join(missing)}", name, missing)
-    for queue in namespace.queues:
-        old = state.queues.get(queue.name, QueueLimits())
-        new = QueueLimits(queue.rate_limit, queue.per_key_rate_limit, queue.weights)
-        if changes := list(_limit_changes(old, new)):
-            reason = f"set limits of queue {name}/{queue.name}: {', '.join(changes)}"
-            yield steps.SetQueueLimits(reason, name, queue.name, old, new)
+    def start(self) -> Iterator[steps.TargetStep]:
+        stages = self._stages
+        first = config_changes.with_restart_owed(stages.first) if self._restart else stages.first
+        staged = bool(stages.growing or stages.shrinking)
+        differs = self._current is None or not config_changes.same(self._current, first)
+        if causes := "; ".join(self._deployment.outdated) or self._observed.silence:
+            reason = f"bring the deployment in line: {causes}"
+            yield steps.Converge(reason, first, details=self._move_to(first))
+        elif differs:
+            reason = "change dynamic config" + (", with partitions read before they are written" if staged else "")
+            yield self._set(reason if staged or self._restart else f"{reason}, with no restart", first)
+        if staged and not differs:
+            yield self._set("make sure that every server has loaded the present dynamic config", first)
+        if self._restart:
+            yield steps.RollServers("restart the servers one at a time: they read some of the keys only at start")
+        if stages.growing:
+            yield self._set("raise write partitions, now that every server reads them", stages.second)
+        elif self._restart:
+            yield self._set("note that the restart is done", stages.second)
 
+    def finish(self) -> Iterator[steps.PlannedStep]:
+        if not self._stages.shrinking:
+            return
+        if self._observed.server and not self._observed.stored:
+            raise Refused(
+                "fewer partitions need the database, to tell when the dropped ones are empty, "
+                "and it cannot be reached from here; apply from a machine that reaches it"
+            )
+        reach = Reach(self._wanted, self._version)
+        waiting = [each for each in self._unread if each.backlog.tasks and reach.misses_partition(each)]
+        details = (f"they hold {tally(waiting)}, which need workers",) if waiting else ()
+        yield steps.AwaitDrain("wait until the dropped partitions are empty", self._wanted, details=details)
+        yield self._set("lower read partitions", self._wanted)
 
-def _limit_changes(old: QueueLimits, new: QueueLimits) -> Iterator[str]:
-    pairs = {
-        "rateLimit": (old.rate_limit, new.rate_limit),
-        "perKeyRateLimit": (old.per_key_rate_limit, new.per_key_rate_limit),
-    } | {f"weight of {key}": (old.weights.get(key), new.weights.get(key)) for key in {**old.weights, **new.weights}}
-    for label, (before, after) in pairs.items():
-        # The server keeps about six digits.
-        if before != after and (before is None or after is None or not math.isclose(before, after, rel_tol=1e-5)):
-            yield f"{label} " + " -> ".join("none" if value is None else f"{value:g}" for value in (before, after))
+    def _set(self, reason: str, config: DynamicConfig) -> steps.SetDynamicConfig:
+        return steps.SetDynamicConfig(reason, config, details=self._move_to(config))
+
+    def _move_to(self, config: DynamicConfig) -> tuple[str, ...]:
+        """What changes since the step before."""
+        before, self._current = self._current, config
+        return () if before is None else tuple(map(str, config_changes.changes(before, config, self._version)))

@@ -12,6 +12,10 @@ class Step:
     reason: str
     details: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
+    def first_details(self, limit: int = 40) -> list[str]:
+        left_out = len(self.details) - limit
+        return [*self.details[:limit], *([f"and {left_out:,} more, which --json lists"] if left_out > 0 else [])]
+
 
 @dataclass(frozen=True)
 class Converge(Step):
