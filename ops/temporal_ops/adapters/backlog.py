@@ -12,13 +12,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import farmhash
-import psycopg
 from psycopg.pq import TransactionStatus
 
 from temporal_ops.adapters import stored
+from temporal_ops.adapters.postgres import Connection
 from temporal_ops.core.backlog import DEFAULT_PRIORITY, TASK_TYPES, QueueKey, StoredPartition
-
-Connection = psycopg.Connection[Any]
 
 _BATCH = 5000
 # The server hands out tasks from a window of 1,000. Past this many in a row that still wait, none has been handed out.
@@ -34,9 +32,9 @@ _QUEUES = """
 """
 _TASKS = {
     False: """SELECT task_queue_id, 0, task_id, data FROM tasks
-              WHERE %(all)s OR task_queue_id = ANY(%(ids)s) ORDER BY range_hash, task_queue_id, task_id""",
+              WHERE task_queue_id = ANY(%b) ORDER BY range_hash, task_queue_id, task_id""",
     True: """SELECT task_queue_id, pass, task_id, data FROM tasks_v2
-             WHERE %(all)s OR task_queue_id = ANY(%(ids)s) ORDER BY range_hash, task_queue_id, pass, task_id""",
+             WHERE task_queue_id = ANY(%b) ORDER BY range_hash, task_queue_id, pass, task_id""",
 }
 # Subqueries rather than joins: whatever the statistics say, a task costs two index look-ups at most.
 _OWNERS = """
@@ -88,14 +86,18 @@ def _row(subqueue: _Subqueue, data: bytes) -> _Row:
     return _Row(subqueue, task, subqueue.partition.queue.task_type, task)
 
 
-def read_partitions(connection: Connection, only: Callable[[QueueKey], bool] | None = None) -> list[StoredPartition]:
-    """Every partition of every queue but the sticky ones, empty or not. `only` spares the reading of other queues."""
+def read_partitions(
+    connection: Connection,
+    only: Callable[[QueueKey], bool] = lambda key: True,
+    where: Callable[[StoredPartition], bool] = lambda partition: True,
+) -> list[StoredPartition]:
+    """Every partition of every queue but the sticky ones, empty or not. The filters spare reading the others' tasks."""
     with snapshot(connection) as now:
-        partitions, subqueues = _read_queues(connection, only)
-        [(shards,)] = connection.execute("SELECT max(shard_id) FROM shards")
+        partitions, subqueues = _read_queues(connection, lambda each: only(each.queue) and where(each))
+        [(shards,)] = connection.execute("SELECT coalesce(max(shard_id), 1) FROM shards")
         counted: set[int] = set()
         for fair, by_id in subqueues.items():
-            for rows in _unacknowledged(connection, fair, by_id, everything=only is None):
+            for rows in _unacknowledged(connection, fair, by_id):
                 for (subqueue, task, _, execution), since in _still_waiting(connection, rows, shards, now):
                     # A hash, to keep a million of them small.
                     identity = hash((execution.run_id, task.event_id))
@@ -113,8 +115,8 @@ def snapshot(connection: Connection) -> Iterator[float]:
     with connection.transaction():
         if outermost:
             connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        # The planner's estimates for a batch of look-ups would have it compile each one.
-        connection.execute("SET LOCAL jit = off")
+        # LOCAL, because behind a pooler the session is shared with the servers.
+        connection.execute("SET LOCAL jit = off; SET LOCAL lock_timeout = '5s'; SET LOCAL statement_timeout = '2min'")
         [(now,)] = connection.execute("SELECT extract(epoch FROM clock_timestamp())::float8")
         yield now
 
@@ -135,7 +137,7 @@ def subqueue_id(queue_id: bytes, index: int) -> bytes:
 
 
 def _read_queues(
-    connection: Connection, only: Callable[[QueueKey], bool] | None
+    connection: Connection, wanted: Callable[[StoredPartition], bool]
 ) -> tuple[list[StoredPartition], dict[bool, dict[bytes, _Subqueue]]]:
     partitions = []
     subqueues: dict[bool, dict[bytes, _Subqueue]] = {False: {}, True: {}}
@@ -145,9 +147,9 @@ def _read_queues(
             continue
         name, number, version = split_name(stored.text(queue_id[16:-1]))
         key = QueueKey(namespace, name, TASK_TYPES[queue_id[-1]])
-        if only and not only(key):
-            continue
         partition = StoredPartition(key, number, fair, version, lease, stored.seconds(info.written))
+        if not wanted(partition):
+            continue
         partitions.append(partition)
         for index, (priority, ack_level) in enumerate(_levels(info, fair)):
             subqueues[fair][subqueue_id(queue_id, index)] = _Subqueue(partition, queue_id[:16], priority, ack_level)
@@ -165,12 +167,12 @@ def _levels(info: Any, fair: bool) -> list[tuple[int, tuple[int, int]]]:
     ] or [(DEFAULT_PRIORITY, (0, info.ack_level))]
 
 
-def _unacknowledged(
-    connection: Connection, fair: bool, subqueues: dict[bytes, _Subqueue], *, everything: bool
-) -> Iterator[list[_Row]]:
+def _unacknowledged(connection: Connection, fair: bool, subqueues: dict[bytes, _Subqueue]) -> Iterator[list[_Row]]:
     """Batches of the rows above their ack level, each subqueue's in the order of dispatch."""
+    if not subqueues:
+        return
     with connection.cursor("waiting_tasks", binary=True) as cursor:
-        cursor.execute(_TASKS[fair], {"all": everything, "ids": [] if everything else list(subqueues)})
+        cursor.execute(_TASKS[fair], [list(subqueues)])
         while batch := cursor.fetchmany(_BATCH):
             yield [
                 _row(subqueue, data)

@@ -59,6 +59,7 @@ _MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
         "scheduled": (28, "Time"),
         "stamp": (109, "int"),
     },
+    "Cluster": {"name": (1, "bytes"), "shards": (2, "int"), "id": (3, "bytes"), "replicated": (9, "int")},
     "TypeSettings": {"config": (2, "bytes")},
     "SettingsEntry": {"task_type": (1, "int"), "settings": (2, "TypeSettings")},
     "UserData": {"per_type": (3, "SettingsEntry[]")},
@@ -95,6 +96,7 @@ component = _decoder("Component")
 standalone = _decoder("Standalone")
 activity = _decoder("Activity")
 workflow = _decoder("Workflow")
+cluster = _decoder("Cluster")
 user_data = _decoder("UserData")
 
 
