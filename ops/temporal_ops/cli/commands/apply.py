@@ -73,6 +73,7 @@ def apply(
     """Make the cluster match the spec, starting it if need be."""
     import asyncio
 
+    from temporal_ops.cli.commands.upgrade import hand_over
     from temporal_ops.core.steps import DeleteNamespace
     from temporal_ops.flows import apply as flow
     from temporal_ops.flows.check import load_spec
@@ -88,6 +89,8 @@ def apply(
     except ValueError as error:
         raise Refused(f"--patience: {error}") from None
     spec = load_spec(file)
+    if hand_over(spec, yes=yes, json=json) and not doomed:
+        return
     steps = asyncio.run(flow.apply(spec, doomed or (), approve=approve, patience=waits))
     if json:
         output.print_json({"steps": _as_data(steps)})
