@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from pydantic import Field, field_validator
 
-from temporal_ops.spec.base import Duration, Model, Text, refuse_repeats
+from temporal_ops.spec.base import Count, Duration, Model, Text, refuse_repeats
 from temporal_ops.spec.cluster import Version, minor_of
 
 
@@ -21,6 +21,19 @@ class Gate(Model):
     """Also run when rehearsing on a backup. Only for a command that starts no worker on your real task queues."""
 
 
+class Replay(Model):
+    """Workflow code that must replay a sample of one namespace's histories, before the upgrade and after each hop."""
+
+    namespace: Text = "default"
+    """Whose histories are sampled."""
+    workflows: list[Text] = Field(min_length=1)
+    """Python modules or files that define the workflows, from the spec's folder."""
+    converter: Text | None = None
+    """Your data converter, as MODULE:NAME."""
+    sample: Count = 20
+    """How many open workflows of each type, and how many closed ones."""
+
+
 class Upgrade(Model):
     """How `temporal-ops upgrade` walks to `cluster.version`."""
 
@@ -28,6 +41,8 @@ class Upgrade(Model):
     """The patch to stop at, for any minor on the way. Unset: the newest known, or the tested one for a local build."""
     soak: Duration = timedelta(minutes=10)
     """How long each version must stay healthy before the next hop. Temporal advises 10 minutes."""
+    replay: list[Replay] = Field(default_factory=list)
+    """Replay as a gate."""
     gates: list[Gate] = Field(default_factory=list)
     """Your own checks, run after the smoke checks of each hop."""
 
