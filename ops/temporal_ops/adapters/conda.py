@@ -47,7 +47,8 @@ class CondaProgram:
             ) from None
 
 
-async def install(packages: tuple[str, ...], folder: Path) -> None:
+async def install(packages: tuple[str, ...], folder: Path, runs_in: str | None = None) -> None:
+    """`runs_in` is where the folder will be unpacked on another machine."""
     import rattler
 
     downloads = cache_root() / "conda"
@@ -57,7 +58,9 @@ async def install(packages: tuple[str, ...], folder: Path) -> None:
         gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, folder, cache_dir=downloads / "packages", show_progress=False)
+    await rattler.install(
+        records, folder, cache_dir=downloads / "packages", show_progress=False, alternative_target_prefix=runs_in
+    )
 
 
 POSTGRES = CondaProgram("postgres", ("postgresql 18.*",))

@@ -9,6 +9,7 @@ from temporal_ops import assets, terminal
 from temporal_ops.adapters.files import write_tree, write_whole
 from temporal_ops.core import steps
 from temporal_ops.core.dynamic_config import wanted_config
+from temporal_ops.core.endpoints import Endpoints
 from temporal_ops.errors import Refused
 from temporal_ops.spec.cluster import DEFAULT_VERSION
 from temporal_ops.spec.document import Document
@@ -35,18 +36,27 @@ def render(spec: Spec, folder: Path) -> list[Path]:
 
 def client_environment(spec: Spec) -> dict[str, str]:
     with target_for(spec).connect() as endpoints:
-        variables = {"TEMPORAL_ADDRESS": endpoints.address}
-        if spec.namespaces:
-            variables["TEMPORAL_NAMESPACE"] = spec.namespaces[0].name
-        if tls := endpoints.tls:
-            variables |= {
-                "TEMPORAL_TLS": "true",
-                "TEMPORAL_TLS_SERVER_CA_CERT_PATH": str(tls.ca_file),
-                "TEMPORAL_TLS_CLIENT_CERT_PATH": str(tls.cert_file),
-                "TEMPORAL_TLS_CLIENT_KEY_PATH": str(tls.key_file),
-                "TEMPORAL_TLS_SERVER_NAME": tls.server_name,
-            }
-        return variables
+        if not endpoints.lasting:
+            raise Refused(
+                "this cluster is reached through a tunnel that ends with the command; "
+                "run `temporal-ops connect -- COMMAND` instead"
+            )
+        return client_variables(spec, endpoints)
+
+
+def client_variables(spec: Spec, endpoints: Endpoints) -> dict[str, str]:
+    variables = {"TEMPORAL_ADDRESS": endpoints.address}
+    if spec.namespaces:
+        variables["TEMPORAL_NAMESPACE"] = spec.namespaces[0].name
+    if tls := endpoints.tls:
+        variables |= {
+            "TEMPORAL_TLS": "true",
+            "TEMPORAL_TLS_SERVER_CA_CERT_PATH": str(tls.ca_file),
+            "TEMPORAL_TLS_CLIENT_CERT_PATH": str(tls.cert_file),
+            "TEMPORAL_TLS_CLIENT_KEY_PATH": str(tls.key_file),
+            "TEMPORAL_TLS_SERVER_NAME": tls.server_name,
+        }
+    return variables
 
 
 def down(spec: Spec, *, delete_data: bool) -> None:

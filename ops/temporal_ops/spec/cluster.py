@@ -74,5 +74,7 @@ class Cluster(Model):
     """Authorize callers by token. Adds the internal frontend, which the system workers use."""
     archival: ArchivalStore | None = None
     """Where namespaces with `archive: true` keep closed workflows past their retention."""
+    visibility_indexes: Literal["partial", "stock"] | None = None
+    """`partial` leaves NULLs out of the visibility indexes. Unset: partial on a new cluster, unchanged on an old one."""
     ui: bool = True
     """Run Temporal's Web UI."""

@@ -32,3 +32,6 @@ namespaces:
 # PostgreSQL is bundled unless you name your own:
 # database:
 #   external: {host: db.example.com, user: temporal, password: {env: TEMPORAL_DATABASE_PASSWORD}}
+
+# Backups go to a folder or to s3://BUCKET/PREFIX. Kubernetes and hosts need this, or `backup: none`.
+# backup: {destination: backups, schedule: "0 2 * * *", keep: 30d}

@@ -22,11 +22,13 @@ def read(folder: ClusterFolder) -> DynamicConfig | None:
     return read_document(folder.dynamic_config).data or {}
 
 
-def replace(folder: ClusterFolder, config: DynamicConfig, servers: Iterable[str], *, logs_info: bool) -> None:
+def replace(
+    folder: ClusterFolder, config: DynamicConfig, servers: Iterable[str], *, logs_info: bool, always: bool = False
+) -> None:
     """Write the file, and wait until each running server has read it. A file that one refuses is taken back."""
     file, text = folder.dynamic_config, to_yaml(config).encode()
     before = file.read_bytes() if file.exists() else b""
-    if before == text:
+    if before == text and not always:
         return
     offsets = {folder.log(name): folder.log(name).stat().st_size for name in servers}
     write_whole(file, text)

@@ -34,10 +34,6 @@ class PortBlock:
     def exporter(self) -> int:
         return self.frontend + 5
 
-    @property
-    def backup_store(self) -> int:
-        return self.frontend + 6
-
     def server(self, index: int, instances: int) -> Ports:
         """A lone server is the frontend itself; several stand behind a balancer on that port."""
         first = self.frontend + _FIRST_SERVER + index * _PER_SERVER
@@ -59,6 +55,11 @@ class PortBlock:
 def listened_on(ports: Ports) -> tuple[int, ...]:
     services = (ports.frontend, ports.history, ports.matching, ports.worker)
     return (ports.metrics, *(port for each in services for port in (each.grpc, each.membership, each.http) if port))
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def check_free(port: int, service: str) -> None:

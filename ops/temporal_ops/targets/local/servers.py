@@ -108,6 +108,7 @@ stream {{
         (_NGINX.location("nginx"), "-p", ".", "-e", "stderr", "-c", "config/balancer.conf"),
         files={"config/balancer.conf": config},
         ports=(block.frontend,),
+        awaited=True,
         fetch=lambda: _NGINX.path("nginx"),
     )
 
@@ -128,5 +129,6 @@ def ui_service(block: PortBlock) -> Service:
         (server.ui_location(), "--root", ".", "--config", Path("config/ui"), "start"),
         files={"config/ui/base.yaml": to_yaml(config)},
         ports=(block.ui,),
+        awaited=True,
         fetch=server.ui_binary,
     )

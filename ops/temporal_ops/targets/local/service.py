@@ -28,6 +28,8 @@ class Service:
     files: Mapping[str, str] = field(default_factory=dict)
     """Config files, by path. A change restarts the service."""
     ports: tuple[int, ...] = ()
+    awaited: bool = False
+    """Starting it returns only once its ports accept connections."""
     cwd: str = "."
     unprivileged: bool = False
     stop_signal: str = "TERM"

@@ -19,7 +19,7 @@ from temporal_ops.adapters.files import write_tree, write_whole
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.errors import OpsError, Unreachable
 from temporal_ops.targets.local.folder import ClusterFolder
-from temporal_ops.targets.local.ports import LOOPBACK
+from temporal_ops.targets.local.ports import LOOPBACK, accepts
 from temporal_ops.targets.local.service import Service
 
 NAME = "supervisor"
@@ -93,6 +93,8 @@ class Supervisor:
         self._call("reloadConfig")
         self._call("addProcessGroup", service.name)
         self._call("startProcess", service.name, False)
+        if service.awaited:
+            self.wait_ready(service.name, lambda: all(map(accepts, service.ports)))
 
     def stop(self, name: str) -> None:
         """Stop the service, and keep it stopped."""
@@ -168,7 +170,7 @@ files = ../services/*.conf
 
 def _program(service: Service) -> str:
     # Supervisor stops higher priorities first: the database must outlast its clients, and its archive the database.
-    priority = {"backup-store": 1, "postgres": 2}.get(service.name, 3)
+    priority = {"backup-archiver": 1, "postgres": 2}.get(service.name, 3)
     return f"""\
 [program:{service.name}]
 command = {" ".join(_LAUNCH)} {service.name}
