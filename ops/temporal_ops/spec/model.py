@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
+from temporal_ops.spec.backup import NO_BACKUPS, Backup, OptionalBackup
 from temporal_ops.spec.base import Model, refuse_repeats
 from temporal_ops.spec.cluster import Cluster
 from temporal_ops.spec.database import Database
@@ -45,6 +46,8 @@ class Spec(Model):
     dynamic_config: dict[str, list[Entry]] = Field(default_factory=dict)
     """Temporal's dynamic config, in its own format. Entries here win over our defaults."""
     database: Database = Field(default_factory=Database)
+    backup: OptionalBackup = None
+    """On Kubernetes and hosts this is required: to run without backups, write `backup: none`."""
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -61,6 +64,23 @@ class Spec(Model):
     def _namespaces_differ(cls, namespaces: list[Namespace]) -> list[Namespace]:
         refuse_repeats((namespace.name for namespace in namespaces), "namespace")
         return namespaces
+
+    @field_validator("backup")
+    @classmethod
+    def _target_can_back_up(cls, backup: Backup | None, info: ValidationInfo) -> Backup | None:
+        target = info.data.get("target")
+        if backup is None or target is None or not (remote := target.kubernetes or target.hosts):
+            return backup
+        if not getattr(remote, "takes_backups", False):
+            kind = "Kubernetes" if target.kubernetes else "hosts"
+            raise ValueError(
+                f"the {kind} target takes no backups; back its database up yourself, and write `backup: {NO_BACKUPS}`"
+            )
+        if backup.folder:
+            raise ValueError("only a local cluster can back up to a folder; write s3://BUCKET/PREFIX")
+        if backup.verify_schedule:
+            raise ValueError("only a local cluster has a verifySchedule; run `backup verify` from cron or CI")
+        return backup
 
     @model_validator(mode="after")
     def _remember_folder(self, info: ValidationInfo) -> Self:

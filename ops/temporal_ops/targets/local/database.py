@@ -10,6 +10,10 @@ from pathlib import Path
 from psycopg import sql
 
 from temporal_ops.adapters import command, conda, postgres
+from temporal_ops.adapters.roles import ADMIN as ADMIN
+from temporal_ops.adapters.roles import INITDB_OPTIONS, ensure_databases
+from temporal_ops.adapters.roles import OWNER as OWNER
+from temporal_ops.adapters.roles import ensure_role as ensure_role
 from temporal_ops.core import defaults
 from temporal_ops.core.endpoints import DatabaseLogin
 from temporal_ops.errors import Refused
@@ -18,11 +22,24 @@ from temporal_ops.targets.local.ports import LOOPBACK
 from temporal_ops.targets.local.service import Service, unprivileged_user
 
 NAME = "postgres"
-OWNER, ADMIN = "temporal", "postgres"
 
 
 def login(folder: ClusterFolder, port: int, user: str = OWNER) -> DatabaseLogin:
     return DatabaseLogin(LOOPBACK, port, user, folder.secret(f"{user}-password"))
+
+
+def login_variables(login: DatabaseLogin) -> dict[str, str]:
+    """How our own services are told a login, less its password."""
+    settings = {
+        "HOST": login.host,
+        "PORT": login.port,
+        "USER": login.user,
+        "MAIN": login.databases.main,
+        "VISIBILITY": login.databases.visibility,
+        "TLS": login.tls,
+        "CA_FILE": login.ca_file or "",
+    }
+    return {f"TEMPORAL_OPS_DATABASE_{name}": str(value) for name, value in settings.items()}
 
 
 def data_path() -> str:
@@ -77,8 +94,7 @@ def initialise(folder: ClusterFolder) -> None:
     draft.mkdir(mode=0o700)
     if user := unprivileged_user():
         os.chown(draft, *user)
-    options = ["--username", ADMIN, "--auth", "reject", "--encoding", "UTF8", "--locale", "C", "--data-checksums"]
-    _as_owner([conda.POSTGRES.path("initdb"), "-D", data_path(), *options], draft)
+    _as_owner([conda.POSTGRES.path("initdb"), "-D", data_path(), *INITDB_OPTIONS], draft)
     (draft / "pg_hba.conf").write_text(
         "".join(f"host {database} all {LOOPBACK}/32 scram-sha-256\n" for database in ("all", "replication"))
     )
@@ -97,17 +113,9 @@ def initialise(folder: ClusterFolder) -> None:
 
 
 def create_databases(folder: ClusterFolder, port: int) -> None:
-    """Safe to repeat. Temporal gets a role of its own, which is no superuser."""
-    password = folder.ensure_secret(f"{OWNER}-password")
-    admin = login(folder, port, ADMIN)
-    with postgres.connect(admin, "postgres") as connection:
-        if not connection.execute("SELECT FROM pg_roles WHERE rolname = %s", [OWNER]).rowcount:
-            connection.execute(sql.SQL("CREATE ROLE {} LOGIN").format(sql.Identifier(OWNER)))
-        verifier = connection.pgconn.encrypt_password(password.encode(), OWNER.encode()).decode()
-        connection.execute(sql.SQL("ALTER ROLE {} PASSWORD {}").format(sql.Identifier(OWNER), verifier))
-        for name in (admin.databases.main, admin.databases.visibility):
-            if not connection.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
-                connection.execute(sql.SQL("CREATE DATABASE {} OWNER {}").format(*map(sql.Identifier, (name, OWNER))))
+    """Safe to repeat."""
+    with postgres.connect(login(folder, port, ADMIN), "postgres") as connection:
+        ensure_databases(connection, folder.ensure_secret(f"{OWNER}-password"))
 
 
 def forget_members(owner: DatabaseLogin) -> None:

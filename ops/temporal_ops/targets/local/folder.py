@@ -34,6 +34,8 @@ class Record(BaseModel):
     cluster_name: str
     version: str | None = None
     """None until the schema is complete: before that, the folder holds nobody's data."""
+    sealed: bool = False
+    """A copy of another cluster, which must never reach that one."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class ClusterFolder:
         if (record := self.record()) is None:
             return
         self.save(record.model_copy(update={"version": None}))
-        for folder in (self.data, self.data.with_suffix(".new"), *(self.path / name for name in _SUBFOLDERS)):
+        for folder in (self.data, *self.path.glob(f"{self.data.name}.*/"), *(self.path / name for name in _SUBFOLDERS)):
             if folder.exists():
                 shutil.rmtree(folder)
         (self.path / ".gitignore").unlink(missing_ok=True)

@@ -16,7 +16,8 @@ from temporal_ops.errors import Refused, Unreachable
 from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.local import LocalSettings
 from temporal_ops.spec.model import Spec
-from temporal_ops.targets.local import database, live_config, servers, supervisor
+from temporal_ops.targets.local import database, live_config, monitoring, seal, servers, supervisor
+from temporal_ops.targets.local.backups import LocalBackups
 from temporal_ops.targets.local.folder import ClusterFolder, Record
 from temporal_ops.targets.local.ports import LOOPBACK, PortBlock, check_free
 from temporal_ops.targets.local.service import Service
@@ -36,6 +37,7 @@ class LocalTarget:
         self.ports = PortBlock(self.settings.port)
         self.server_ports = [self.ports.server(n, self.settings.instances) for n in range(self.settings.instances)]
         self.supervisor = supervisor.Supervisor(self.folder, self.ports.supervisor)
+        self.backups = LocalBackups(spec, self.folder, self.ports)
 
     def render(self, dynamic_config: DynamicConfig) -> dict[str, str]:
         files = {"config/dynamic.yaml": to_yaml(dynamic_config)}
@@ -120,25 +122,47 @@ class LocalTarget:
             return []
         connections = defaults.connections_needed(self.spec.cluster, _SERVICES_PER_SERVER * self.settings.instances)
         major = (record := self._record()) and record.postgres_major
-        return [database.service(self.ports.postgres, major or POSTGRES_MAJOR, connections)]
+        settings = self.backups.postgres_settings
+        # The archiver comes first: a PostgreSQL that stops waits for its last segment to be uploaded.
+        return [
+            *self.backups.archivers(),
+            database.service(self.ports.postgres, major or POSTGRES_MAJOR, connections, settings),
+        ]
 
     def _server_services(self) -> list[Service]:
         login = self._database_login(self.ports)
-        return [
+        services = [
             servers.server_service(index, ports, self.spec.cluster, self.settings.server, login)
             for index, ports in enumerate(self.server_ports)
         ]
+        return [seal.server(service) for service in services] if self._sealed() else services
+
+    def _sealed(self) -> bool:
+        record = self._record()
+        return record is not None and record.sealed
 
     def _companions(self) -> list[Service]:
         """Started last, and not waited for."""
         companions = [servers.balancer_service(self.ports, self.server_ports)] if len(self.server_ports) > 1 else []
         if self.spec.cluster.ui:
             companions.append(servers.ui_service(self.ports))
-        return companions
+        login = self._database_login(self.ports)
+        if self.settings.monitoring:
+            companions += [
+                self.backups.with_store_access(service) if service.name == monitoring.EXPORTER else service
+                for service in monitoring.services(self.spec, self.folder, self.ports, self.server_ports, login)
+            ]
+        return [*companions, *self.backups.schedulers(login)]
 
     def _current(self, service: Service) -> bool:
         process = self.supervisor.processes().get(service.name)
         return process is not None and process.digest == service.digest
+
+    def _keep_running(self, service: Service) -> None:
+        """Waits until `observe` would see it."""
+        if not self._current(service):
+            self.supervisor.start(service)
+            self.supervisor.wait_ready(service.name, lambda: self._current(service))
 
     def _running_servers(self) -> list[str]:
         return [name for name in self.supervisor.processes() if name.startswith(servers.PREFIX)]
@@ -158,6 +182,8 @@ class LocalTarget:
     def _preflight(self, record: Record | None) -> None:
         """Everything that can be refused, before anything is made."""
         self.folder.check_usable()
+        if self._sealed():
+            seal.check_spec(self.spec)
         if record and record.version:
             if (record.postgres_major is None) != bool(self.spec.database.external):
                 raise Refused("moving between a bundled and an external database would leave the data behind")
@@ -174,6 +200,7 @@ class LocalTarget:
             check_free(port, needed[port])
         if self.spec.database.external:
             postgres.answers(self._database_login(self.ports))
+        self.backups.preflight(new_database=not (self.spec.database.external or (record and record.version)))
         for service in wanted:
             if not self._current(service):
                 service.fetch()
@@ -192,6 +219,7 @@ class LocalTarget:
         if before and before.version:
             record = before.model_copy(update={"port": self.ports.frontend})
         self.folder.create(record)
+        self.backups.configure(record.version or cluster.version, dynamic_config)
         self.supervisor.ensure_running()
         self._start_database()
         login = self._database_login(self.ports)
@@ -199,6 +227,10 @@ class LocalTarget:
             server.migrate_schema(server.server_location(cluster.version, self.settings.server), login)
         if not self.spec.database.external and not self._running_servers():
             database.forget_members(login)
+        if record.sealed:
+            seal.forget_peers(login, cluster.name)
+        if self.settings.monitoring and not self.spec.database.external:
+            monitoring.create_role(self.folder, self.ports.postgres)
         self._set_dynamic_config(dynamic_config)
         if record.version is None:
             self.folder.save(record.model_copy(update={"version": cluster.version}))
@@ -206,8 +238,8 @@ class LocalTarget:
             self.supervisor.stop(name)
         self._start_servers(every_one=False)
         for service in self._companions():
-            if not self._current(service):
-                self.supervisor.start(service)
+            self._keep_running(service)
+        self.backups.configure(cluster.version, dynamic_config)
         self.folder.save(record.model_copy(update={"version": cluster.version}))
 
     def _start_database(self) -> None:
@@ -215,8 +247,7 @@ class LocalTarget:
             return
         database.initialise(self.folder)
         for service in self._database_services():
-            if not self._current(service):
-                self.supervisor.start(service)
+            self._keep_running(service)
         admin = database.login(self.folder, self.ports.postgres, database.ADMIN)
         self.supervisor.wait_ready(database.NAME, lambda: postgres.answers(admin, "postgres"))
         database.create_databases(self.folder, self.ports.postgres)
@@ -224,7 +255,11 @@ class LocalTarget:
     def _set_dynamic_config(self, config: DynamicConfig) -> None:
         running = self._running_servers()
         logs_info = all(servers.logs_info(self.supervisor.launched(name)["env"]) for name in running)
+        if self._sealed():
+            config = seal.dynamic_config(config)
         live_config.replace(self.folder, config, running, logs_info=logs_info)
+        record = self._record()
+        self.backups.configure((record and record.version) or self.spec.cluster.version, config)
 
     def _start_servers(self, *, every_one: bool) -> None:
         """One at a time, and the dead before the living, so that a bad change never takes the last good one."""

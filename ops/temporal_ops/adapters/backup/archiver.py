@@ -1,0 +1,44 @@
+"""Uploads a data directory's WAL as PostgreSQL finishes each file."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from temporal_ops.adapters.backup import barman
+from temporal_ops.adapters.backup.store import Store
+from temporal_ops.adapters.files import write_whole
+from temporal_ops.core.backup.config import RECEIPT
+
+ARCHIVE_FILE = "temporal-ops-archive"
+_UPLOADS_AT_ONCE = 4
+
+
+def archive_of(data: Path) -> str | None:
+    """The name lives in the data directory, so a new or restored one never writes into an older one's archive."""
+    file = data / ARCHIVE_FILE
+    return file.read_text("utf-8") if file.exists() else None
+
+
+def ship_ready(store: Store, data: Path) -> bool:
+    """Upload the oldest files that wait. False if none did."""
+    status = data / "pg_wal" / "archive_status"
+    if not (data / "postmaster.pid").exists():
+        return False
+    archive = archive_of(data)
+    if archive is None:
+        archive = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+        write_whole(data / ARCHIVE_FILE, archive)
+    shipped = {file.stem for file in status.glob(f"*{RECEIPT}")}
+    ready = {file.stem for file in status.glob("*.ready")}
+    for name in shipped - ready:
+        (status / f"{name}{RECEIPT}").unlink()
+
+    def ship(name: str) -> None:
+        barman.archive_wal(store, archive, data / "pg_wal" / name)
+
+    batch = sorted(ready - shipped)[:_UPLOADS_AT_ONCE]
+    with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
+        for name, _ in zip(batch, pool.map(ship, batch), strict=True):
+            (status / f"{name}{RECEIPT}").touch()
+    return bool(batch)

@@ -1,0 +1,40 @@
+"""Child processes that end with us, even when we are killed."""
+
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+Owner = tuple[int, int] | None
+"""The user and group that PostgreSQL's files belong to, where they are not our own."""
+
+# The watcher signals the program when our end of the pipe closes with nothing written.
+_WATCHED = 'exec 3<&0; (read -r _ <&3 || kill -"$0" $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+
+
+def as_owner(owner: Owner) -> dict[str, Any]:
+    """Keyword arguments for `subprocess`."""
+    return {"user": owner[0], "group": owner[1], "extra_groups": []} if owner else {}
+
+
+@contextmanager
+def tethered(
+    arguments: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str], log: Path, stop: str, owner: Owner = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """On leaving, a program that still runs gets the signal named `stop`, and is waited for."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHED, stop, *arguments],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **as_owner(owner),
+        )
+    try:
+        yield process
+    finally:
+        process.communicate(None if process.poll() is None else b"\n")

@@ -1,0 +1,107 @@
+"""The point that a restore goes to, and the backup that it starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from temporal_ops.core.backup.records import Manifest
+from temporal_ops.core.backup.wal import Chain
+from temporal_ops.errors import OpsError, Refused
+from temporal_ops.spec.cluster import minor_of
+from temporal_ops.spec.model import Spec
+
+
+def utc(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def parse_time(text: str) -> datetime:
+    example = "write one like 2027-01-31T14:05:00Z or '2027-01-31 15:05+01:00'"
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise Refused(f"{text!r} is not a time; {example}") from None
+    if time.tzinfo is None:
+        raise Refused(f"{text!r} has no time zone, and a wrong guess would lose hours of data; {example}")
+    return time
+
+
+@dataclass(frozen=True)
+class Point:
+    backup: Manifest
+    replay: bool
+    """False stops where the backup ended. True goes on through the archived WAL."""
+    time: datetime | None = None
+    """Where the replay stops. None: at the end of the archive."""
+
+    def __str__(self) -> str:
+        if not self.replay:
+            return f"backup {self.backup.id}, of {utc(self.backup.finished)}"
+        return f"{utc(self.time) if self.time else 'the latest archived point'}, from backup {self.backup.id}"
+
+    def agent_arguments(self) -> list[str]:
+        """What `temporal-ops backup-agent restore` takes to go here."""
+        time = ["--time", self.time.isoformat()] if self.time else []
+        return ["--backup", self.backup.id, *(["--replay"] if self.replay else []), *time]
+
+
+def find(backups: Sequence[Manifest], backup_id: str | None) -> Manifest:
+    """`backups` are oldest first. With no id, the newest."""
+    if not backups:
+        raise Refused("the destination holds no backup; check backup.destination, or run `temporal-ops backup create`")
+    for backup in reversed(backups):
+        if backup_id in (None, backup.id):
+            return backup
+    raise Refused(f"there is no backup {backup_id}; `temporal-ops backup list` shows them")
+
+
+def choose(backups: Sequence[Manifest], backup_id: str | None, time: datetime | None, now: datetime) -> Point:
+    """A backup alone means where it ended; with a time, it is where the replay starts."""
+    backup = find(backups, backup_id)
+    if time is None:
+        return Point(backup, replay=backup_id is None and backup.wal is not None)
+    if time > now:
+        raise Refused(f"{utc(time)} is in the future; leave --time out to restore to the latest point")
+    earlier = [each for each in ([backup] if backup_id else backups) if each.finished <= time]
+    if not earlier:
+        first = backup if backup_id else backups[0]
+        raise Refused(f"{utc(time)} is too early: backup {first.id} ended at {utc(first.finished)}")
+    if earlier[-1].wal is None:
+        raise Refused(f"a logical dump holds one instant only; the last before then is --backup {earlier[-1].id}")
+    return Point(earlier[-1], replay=True, time=time)
+
+
+def reach(backup: Manifest, chain: Chain | None) -> datetime:
+    """The latest instant that a consistent backup recovers to."""
+    return max(backup.finished, chain.segments[-1].written) if chain else backup.finished
+
+
+def check_wal(point: Point, chain: Chain) -> None:
+    """PostgreSQL would take a missing segment for the end of the archive, and silently drop all that follows."""
+    if not chain.consistent:
+        raise OpsError(f"backup {point.backup.id} needs WAL segment {chain.missing}, which is missing; choose another")
+    reached = reach(point.backup, chain)
+    if point.replay and chain.missing and (point.time is None or point.time > reached):
+        raise OpsError(
+            f"WAL segment {chain.missing} is missing, so backup {point.backup.id} cannot be replayed past "
+            f"{utc(reached)}; put the segment back, or give an earlier --time, or --backup {point.backup.id}"
+        )
+
+
+def check_fit(point: Point, spec: Spec) -> None:
+    backup, cluster = point.backup, spec.cluster
+    # Replayed WAL may have crossed an upgrade that no backup has recorded yet.
+    minors = {minor_of(backup.version), minor_of(backup.version) + point.replay}
+    differences = [
+        f"cluster.{key} to {needed!r}"
+        for key, needed, fits in (
+            ("shards", backup.identity.shards, cluster.shards == backup.identity.shards),
+            ("name", backup.identity.cluster_name, cluster.name == backup.identity.cluster_name),
+            ("version", backup.version, minor_of(cluster.version) in minors),
+        )
+        if not fits
+    ]
+    if differences:
+        raise Refused(f"the spec does not fit backup {backup.id}; set {' and '.join(differences)}")
+    if backup.wal and spec.database.external:
+        raise Refused(f"backup {backup.id} is physical, and restores only into a bundled database")

@@ -1,0 +1,110 @@
+"""What runs beside the database on every target. It has no spec: a config file and the environment tell it all."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import psycopg
+import tenacity
+from temporalio.envconfig import ClientConfig
+
+from temporal_ops import terminal
+from temporal_ops.adapters import conda
+from temporal_ops.adapters.backup import archiver, barman, catalog, recovery
+from temporal_ops.adapters.backup.agent import Agent, read_config
+from temporal_ops.adapters.backup.offline import DataDirectory
+from temporal_ops.adapters.backup.store import Store, open_store
+from temporal_ops.core.backup import points, retention
+from temporal_ops.core.backup.records import Manifest
+from temporal_ops.errors import OpsError, Refused
+from temporal_ops.flows.verify import verify
+from temporal_ops.flows.watch import database_from_environment
+from temporal_ops.spec.model import Spec
+from temporal_ops.spec.secrets import SecretRef
+
+_IDLE_SECONDS = 0.2
+
+
+def fetch_programs() -> None:
+    barman.PROGRAM.path("barman-cloud-backup")
+    conda.POSTGRES.path("postgres")
+
+
+def archive(data: Path) -> None:
+    def ship_for_ever() -> None:
+        with open_store(read_config().backup, {}) as store:
+            # barman would create a bucket whose name is mistyped.
+            store.objects("catalog/")
+            while True:
+                if not archiver.ship_ready(store, data):
+                    time.sleep(_IDLE_SECONDS)
+
+    _insist(ship_for_ever, longest_wait=5)
+
+
+def create(data: Path | None, *, if_due: bool, written_by_operator: str | None = None) -> Manifest | None:
+    with _agent(data) as agent:
+        taken = agent.record(written_by_operator) if written_by_operator else agent.take(if_due=if_due)
+    if taken:
+        terminal.note(f"backup {taken.id} is complete")
+    return taken
+
+
+def schedule(data: Path | None, scratch: Path | None) -> None:
+    """Looks once a minute at what the store lacks, so a run that was missed while the machine slept is made up."""
+    while True:
+        _insist(lambda: create(data, if_due=True), longest_wait=900)
+        if scratch:
+            _insist(lambda: _verify_if_due(scratch), longest_wait=900)
+        time.sleep(61 - datetime.now(UTC).second)
+
+
+def restore(data: Path, backup_id: str, *, replay: bool, until: datetime | None) -> None:
+    passwords = recovery.Passwords(
+        *(SecretRef(env=f"TEMPORAL_OPS_{who}_PASSWORD").read() for who in ("ADMIN", "OWNER"))
+    )
+    with open_store(read_config().backup, {}) as store:
+        point = points.Point(points.find(catalog.backups(store), backup_id), replay, until)
+        recovery.restore(store, point, DataDirectory(data), passwords)
+
+
+@contextmanager
+def _agent(data: Path | None) -> Iterator[Agent]:
+    config, login = read_config(), database_from_environment()
+    options: dict[str, Any] = dict(ClientConfig.load_client_connect_config())
+    if login is None or not options.get("target_host"):
+        raise Refused("the backup agent needs TEMPORAL_OPS_DATABASE_HOST and TEMPORAL_ADDRESS")
+    with open_store(config.backup, {}) as store:
+        yield Agent(store, config, login, options, data)
+
+
+def _verify_if_due(scratch: Path) -> None:
+    config = read_config()
+    if not (cron := config.backup.verify_schedule):
+        return
+    with open_store(config.backup, {}) as store:
+        if retention.next_run(cron, _last_proof(store)) <= datetime.now(UTC):
+            terminal.note(asyncio.run(verify(Spec.model_validate(config.spec), store, scratch=scratch)).report.table())
+
+
+def _last_proof(store: Store) -> datetime:
+    verifications = catalog.verifications(store)
+    return verifications[-1].time if verifications else catalog.backups(store)[0].finished
+
+
+def _insist(work: Callable[[], object], longest_wait: float) -> None:
+    """The store, the database and Temporal all come back; the metrics say so if they do not."""
+
+    def report(attempt: tenacity.RetryCallState) -> None:
+        error = attempt.outcome and attempt.outcome.exception()
+        terminal.note(f"{points.utc(datetime.now(UTC))} error: {error}")
+
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type((OpsError, OSError, psycopg.Error)),
+        wait=tenacity.wait_exponential(max=longest_wait),
+        before_sleep=report,
+    )(work)
