@@ -21,7 +21,7 @@ cluster:
   # jwt:
   # Where namespaces with `archive: true` keep closed workflows past their retention.
   # archival:
-  # `partial` leaves NULLs out of the visibility indexes. Unset: partial on a new cluster, unchanged on an old one.
+  # `partial` leaves NULLs out of the visibility indexes. Unset: partial, but an adopted database keeps its own.
   # visibilityIndexes:
   # Run Temporal's Web UI.
   ui: true
@@ -29,9 +29,6 @@ cluster:
 # Namespaces that a Job creates and keeps in step. It never deletes one.
 namespaces:
 - name: default
-  retention: "7d"
-  searchAttributes: {}
-  queues: []
 
 # Temporal's dynamic config, in its own format. A change restarts no pod.
 dynamicConfig: {}

@@ -34,7 +34,7 @@ class Installation(Cluster):
             "services": small(replicas),
             "postgres": {"cpu": "10m", "memory": "1Gi"},
         }
-        self.document = {"name": "shop", "target": {"kubernetes": settings}, "cluster": {"shards": 8}}
+        self.document = {"name": "shop", "target": {"kubernetes": settings}, "cluster": {"shards": 8}, "backup": "none"}
         self.edit()
         self.kube = Kube(CONTEXT, namespace)
 
@@ -62,16 +62,17 @@ class Installation(Cluster):
 
     async def client(self, namespace="default", identity="shop-client-tls", **options):
         """Through the Service, as an application would. `identity` is the Secret with the certificate to show."""
-        own = self.kube.secret(identity) if identity else {}
-        tls = TLSConfig(
-            server_root_ca_cert=self.kube.secret("shop-client-tls")["ca.crt"].encode(),
-            client_cert=(own and own["tls.crt"].encode()) or None,
-            client_private_key=(own and own["tls.key"].encode()) or None,
-            domain="shop-frontend",
-        )
+        tls = self.spec.cluster.transport == "mtls" and self._tls(identity)
         # The default runtime's threads may be outside the rig's network, and must never be started inside it.
         runtime = Runtime(telemetry=TelemetryConfig())
         return await Client.connect(f"{self.frontend()}:7233", namespace=namespace, tls=tls, runtime=runtime, **options)
+
+    def _tls(self, identity):
+        trusted = self.kube.secret("shop-client-tls")["ca.crt"].encode()
+        if identity is None:
+            return TLSConfig(trusted, "shop-frontend")
+        own = self.kube.secret(identity)
+        return TLSConfig(trusted, "shop-frontend", own["tls.crt"].encode(), own["tls.key"].encode())
 
 
 @contextmanager
@@ -82,5 +83,5 @@ def installation(rig, folder, namespace, replicas=1):
     try:
         yield installed
     finally:
-        print(installed.kubectl("get", "pods,events"))
+        print(installed.kubectl("get", "pods"), installed.kubectl("events", "--types", "Warning"), sep="\n")
         rig.run("kubectl", "delete", "namespace", namespace, "--wait=false")

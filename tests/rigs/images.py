@@ -1,4 +1,4 @@
-"""Stand-ins for images that cannot be pulled: the real binaries, at the official images' paths and under their users."""
+"""Stand-ins for images that cannot be pulled: the real binaries, with the official images' paths and users."""
 
 import compileall
 import hashlib

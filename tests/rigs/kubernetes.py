@@ -98,6 +98,8 @@ def kubernetes_cluster():
     require(**{"/usr/lib/cni/bridge": "containernetworking-plugins"})
     with sealed_box("k8s") as box:
         cluster = Kubernetes(box)
+        # On a busy machine the whole box would otherwise get the CPU share of a single process.
+        box.shell("echo 8192 >/sys/fs/cgroup/cpu/cpu.shares")
         (box.folder / "cni").mkdir()
         (box.folder / "containerd.toml").write_text(CONTAINERD_CONFIG.format(folder=box.folder, pause=images.PAUSE))
         box.spawn("containerd", "containerd", "--config", "containerd.toml")

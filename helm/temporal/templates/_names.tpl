@@ -96,9 +96,10 @@ tls:
 {{- define "temporal.spec" -}}
 {{- $database := include "temporal.database" $ | fromYaml | merge (dict "password" (dict "env" "TEMPORAL_OPS_DATABASE_PASSWORD")) }}
 name: {{ toJson $.Release.Name }}
-target: {{ dict "kubernetes" (dict "context" "in-cluster" "namespace" $.Release.Namespace "services" $.Values.services) | toJson }}
+target: {{ dict "kubernetes" (dict "context" "in-cluster" "namespace" $.Release.Namespace "services" $.Values.services "pods" (pick $.Values.pods "extraVolumeMounts")) | toJson }}
 cluster: {{ toJson $.Values.cluster }}
+backup: none
 namespaces: {{ toJson $.Values.namespaces }}
-dynamicConfig: {{ include "temporal.dynamicConfig" $ | fromYaml | toJson }}
+dynamicConfig: {{ toJson $.Values.dynamicConfig }}
 database: {{ dict "external" $database | toJson }}
 {{- end }}

@@ -23,6 +23,14 @@
   {{- if and $exposed (not (include "temporal.mtls" .)) (not .Values.networkPolicy.clients) }}{{ fail "a plaintext frontend that is exposed needs networkPolicy.clients: name who may call it" }}{{ end }}
 {{- end }}
 
+{{- with .Values.cluster.archival }}
+  {{- $reachable := hasPrefix "s3://" .destination }}
+  {{- range $.Values.pods.extraVolumeMounts }}
+    {{- $reachable = or $reachable (hasPrefix (printf "file://%s/" (clean .mountPath)) (print $.Values.cluster.archival.destination "/")) }}
+  {{- end }}
+  {{- if not $reachable }}{{ fail "cluster.archival.destination must be s3://BUCKET/PREFIX, or file:///FOLDER on a shared volume that pods.extraVolumeMounts mounts" }}{{ end }}
+{{- end }}
+
 {{- range $namespace := .Values.namespaces }}
   {{- range $queue := .queues }}
     {{- range $key, $_ := pick . "partitions" "fairness" }}

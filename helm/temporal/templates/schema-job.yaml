@@ -7,6 +7,7 @@ metadata:
 data:
   schema.sh: {{ .Files.Get "files/schema.sh" | toJson }}
   cluster.yaml: | {{- include "temporal.spec" . | nindent 4 }}
+  dynamic-config.yaml: | {{- include "temporal.dynamicConfig" . | trim | nindent 4 }}
   {{- with .Values.database.ca }}
   database-ca.crt: {{ toJson . }}
   {{- end }}
@@ -30,12 +31,13 @@ spec:
         - name: preflight
           {{- include "temporal.toolkit" . | nindent 10 }}
           command: [temporal-ops, job, preflight, -f, /etc/temporal-ops/config/cluster.yaml]
+          args: [/etc/temporal-ops/config/dynamic-config.yaml, /etc/temporal-ops/deployed/config.yaml]
           env:
             - name: TEMPORAL_OPS_DATABASE_PASSWORD
               valueFrom: {{- include "temporal.databasePassword" . | nindent 16 }}
           volumeMounts:
             - {name: config, mountPath: /etc/temporal-ops/config}
-      containers:
+            - {name: deployed, mountPath: /etc/temporal-ops/deployed}
         - name: schema
           {{- $tag := get .Values.images.adminToolsTags .Values.cluster.version | default .Values.cluster.version }}
           {{- include "common.container" (list . (printf "%s/%s:%s" .Values.images.registry .Values.images.adminTools $tag)) | nindent 10 }}
@@ -58,5 +60,16 @@ spec:
             limits: {memory: 512Mi}
           volumeMounts:
             - {name: config, mountPath: /etc/temporal-ops/config}
+      containers:
+        - name: indexes
+          {{- include "temporal.toolkit" . | nindent 10 }}
+          command: [temporal-ops, job, indexes, -f, /etc/temporal-ops/config/cluster.yaml]
+          env:
+            - name: TEMPORAL_OPS_DATABASE_PASSWORD
+              valueFrom: {{- include "temporal.databasePassword" . | nindent 16 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/temporal-ops/config}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name }}-schema}}
+        # What the servers have now, if there are any.
+        - {name: deployed, configMap: {name: {{ .Release.Name }}-dynamic-config, optional: true}}

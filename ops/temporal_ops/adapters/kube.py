@@ -1,5 +1,7 @@
 """The Kubernetes API for one namespace. Objects are plain dicts, and failures become our errors."""
 
+# mypy: disable-error-code="no-untyped-call"
+
 import base64
 import json
 from collections.abc import Mapping, Sequence

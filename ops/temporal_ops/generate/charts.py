@@ -11,6 +11,7 @@ from temporal_ops import assets
 from temporal_ops.adapters.files import to_yaml
 from temporal_ops.core import defaults
 from temporal_ops.core.wiring import Ports
+from temporal_ops.generate import dashboards
 from temporal_ops.spec.chart_values import PostgresValues, TemporalValues
 from temporal_ops.spec.cluster import SUPPORTED_MINORS, Cluster
 from temporal_ops.spec.database import POSTGRES_MAJOR
@@ -25,10 +26,20 @@ def files() -> dict[str, str]:
         "helm/temporal/files/server.yaml": assets.SERVER_TEMPLATE.read_text("utf-8"),
         "helm/temporal/files/schema.sh": assets.SCHEMA_SCRIPT.read_text("utf-8"),
         "helm/temporal/files/defaults.yaml": _NOTICE + to_yaml(_temporal_defaults()),
+        **_monitoring_files(),
         **_values_files("postgres", PostgresValues),
         "helm/postgres/templates/_common.tpl": common.read_text("utf-8"),
         "helm/postgres/files/defaults.yaml": _NOTICE
         + to_yaml({"major": POSTGRES_MAJOR, "settings": defaults.POSTGRES_SETTINGS}),
+    }
+
+
+def _monitoring_files() -> dict[str, str]:
+    sources = dashboards.files()
+    boards = {path: text for path, text in sources.items() if path.startswith("dashboards/boards/")}
+    return {
+        **{path.replace("dashboards", "helm/temporal/files", 1): text for path, text in boards.items()},
+        "helm/temporal/files/rules.yaml": sources["dashboards/rules/temporal.yaml"],
     }
 
 
@@ -63,17 +74,21 @@ def _values_files(chart: str, model: type[BaseModel]) -> dict[str, str]:
 def _commented(values: BaseModel, indent: str = "") -> Iterator[str]:
     """Each default under its description. An optional part is left as a comment."""
     plain = values.model_dump(mode="json", exclude_none=True)
+    if isinstance(values, TemporalValues):
+        # A retention that is written out counts as asked for, and would shorten that of an adopted namespace.
+        plain["namespaces"] = [each.model_dump(exclude_unset=True) for each in values.namespaces]
     for name, field in type(values).model_fields.items():
         value = getattr(values, name)
+        key = field.alias or name
         nested = isinstance(value, BaseModel)
         if not indent:
             yield ""
         description = field.description or (type(value).__doc__ if nested else None) or ""
         yield from textwrap.wrap(description, 120, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
         if nested:
-            yield f"{indent}{field.alias}:"
+            yield f"{indent}{key}:"
             yield from _commented(value, f"{indent}  ")
         elif value is None:
-            yield f"{indent}# {field.alias}:"
+            yield f"{indent}# {key}:"
         else:
-            yield textwrap.indent(to_yaml({field.alias: plain[field.alias]}).rstrip(), indent)
+            yield textwrap.indent(to_yaml({key: plain[key]}).rstrip(), indent)

@@ -1,5 +1,7 @@
 """The hidden `job` commands, which the Helm charts run inside the toolkit's image."""
 
+from pathlib import Path
+
 import typer
 
 from temporal_ops.cli import options, output
@@ -29,12 +31,21 @@ def certificates(namespace: str, release: str, frontend_names: list[str]) -> Non
 
 
 @job.command()
-def preflight(file: options.SpecFile) -> None:
+def preflight(wanted_config: Path, deployed_config: Path, file: options.SpecFile) -> None:
     """Refuse a release that the database cannot take safely."""
     from temporal_ops.flows import jobs
     from temporal_ops.flows.check import load_spec
 
-    jobs.preflight(load_spec(file))
+    jobs.check_release(load_spec(file), wanted_config, deployed_config)
+
+
+@job.command()
+def indexes(file: options.SpecFile) -> None:
+    """Bring the visibility indexes in line, after the schema."""
+    from temporal_ops.flows import jobs
+    from temporal_ops.flows.check import load_spec
+
+    output.say(f"rebuilt {jobs.converge_indexes(load_spec(file))} indexes")
 
 
 @job.command()

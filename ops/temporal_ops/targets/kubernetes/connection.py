@@ -24,7 +24,7 @@ def connect(spec: Spec, site: Site) -> Iterator[Endpoints]:
     service = f"{site.name}-internal-frontend" if internal else f"{site.name}-frontend"
     if not site.ready_behind(service):
         raise Unreachable(
-            f"no pod of {service} is ready in the namespace {site.kube.namespace}; `temporal-ops apply` starts the cluster"
+            f"no pod of {service} is ready in the namespace {site.kube.namespace}; `temporal-ops apply` starts them"
         )
     with ExitStack() as stack:
         ports = Ports().internal_frontend if internal else Ports().frontend
@@ -58,13 +58,9 @@ def secret_value(site: Site, name: str, key: str) -> str:
 
 
 def _client_tls(site: Site, folder: Path, *, internal: bool) -> ClientTls:
-    given = site.settings.tls
-    if internal:
-        secret, server = given.internode_secret or f"{site.name}-internode-tls", "internode"
-    else:
-        secret, server = given.client_secret or f"{site.name}-client-tls", "frontend"
+    role, server = ("internode", "internode") if internal else ("client", "frontend")
     for key in ("ca.crt", "tls.crt", "tls.key"):
-        write_whole(folder / key, secret_value(site, secret, key), 0o600)
+        write_whole(folder / key, secret_value(site, site.tls_secret(role), key), 0o600)
     return ClientTls(folder / "ca.crt", folder / "tls.crt", folder / "tls.key", f"{site.name}-{server}")
 
 

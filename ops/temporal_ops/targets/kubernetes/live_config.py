@@ -22,18 +22,19 @@ def config_map(site: Site) -> str:
     return f"{site.name}-dynamic-config"
 
 
+def parse(text: str) -> DynamicConfig:
+    try:
+        config = yaml.load(text, yaml.CSafeLoader) or {}
+        return {key: [{"constraints": {}, **entry} for entry in entries] for key, entries in config.items()}
+    except (yaml.YAMLError, TypeError, AttributeError):
+        raise OpsError(
+            "the dynamic config's ConfigMap was edited and is no longer valid; mend it, or delete it and apply again"
+        ) from None
+
+
 def read(site: Site) -> DynamicConfig | None:
     found = site.kube.get("ConfigMap", config_map(site))
-    if found is None:
-        return None
-    try:
-        config = yaml.load(found["data"][_KEY], yaml.CSafeLoader) or {}
-        return {key: [{"constraints": {}, **entry} for entry in entries] for key, entries in config.items()}
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
-        raise OpsError(
-            f"the ConfigMap {config_map(site)} no longer holds a valid dynamic config under {_KEY}; "
-            "mend it, or delete it and apply again"
-        ) from None
+    return found and parse(found.get("data", {}).get(_KEY, ""))
 
 
 def replace(site: Site, config: DynamicConfig) -> None:

@@ -83,14 +83,17 @@ def install(kube: Kube, release: Release, values: Values, hook_seconds: int) -> 
     try:
         installing.result()
     except CommandFailed as failure:
-        raise OpsError(f"{failure}{waiting.report(kube.find('Pod', hooks))}") from None
+        pods = kube.find("Pod", hooks)
+        if refusals := [words for pod in pods if (words := waiting.refusal(pod))]:
+            raise Refused(refusals[0]) from None
+        raise OpsError(f"{failure}{waiting.report(pods)}") from None
 
 
 def _clear_leftovers(kube: Kube, release: Release, hooks: dict[str, str], hook_seconds: int) -> None:
     """The caller holds the cluster's lock, so whatever is pending was left by a run that was killed."""
 
     def none_runs(pods: list[Object]) -> bool:
-        return not any(pod["status"]["phase"] == "Running" for pod in pods)
+        return not any(map(waiting.is_working, pods))
 
     # Helm would delete a Job that still runs, and the schema tool must be neither cut off nor run twice at once.
     waiting.until(kube, "an earlier run's Job to end", hooks, none_runs, hook_seconds)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from temporal_ops import terminal
 from temporal_ops.adapters.kube import name_of
+from temporal_ops.errors import Refused
 from temporal_ops.targets.kubernetes import waiting
 from temporal_ops.targets.kubernetes.site import Site
 
@@ -31,6 +32,17 @@ def one_service_at_a_time(site: Site) -> Iterator[None]:
         with terminal.working(f"Waiting for {name}"):
             _pause(site, name, False)
             waiting.settled(site.kube, "Deployment", name)
+
+
+def refuse_split_ring(site: Site, transport: str) -> None:
+    """Servers that disagree about TLS cannot talk to each other, so no roll can take them across."""
+    wanted = [site.tls_secret("internode")] if transport == "mtls" else []
+    for pod in site.server_pods():
+        if wanted != [each["secret"]["secretName"] for each in pod["spec"]["volumes"] if each["name"] == "internode"]:
+            raise Refused(
+                "running servers cannot change cluster.transport or their internode Secret; "
+                "run `temporal-ops down`, which keeps the data, and apply again"
+            )
 
 
 def restart(site: Site) -> None:

@@ -40,6 +40,10 @@ class Site:
     def database_labels(self) -> dict[str, str]:
         return database_labels(self.postgres.name, self.settings.postgres.mode)
 
+    def tls_secret(self, role: str) -> str:
+        """The Secret with the certificate of `internode`, `frontend` or `client`."""
+        return getattr(self.settings.tls, f"{role}_secret") or f"{self.name}-{role}-tls"
+
     def deployments(self) -> list[Object]:
         """The servers in rolling order, then the rest."""
         order = {service: position for position, service in enumerate(SERVICES)}

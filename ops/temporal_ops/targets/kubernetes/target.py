@@ -96,6 +96,7 @@ class KubernetesTarget:
         site = self.site
         # First, because it refuses what Helm or Kubernetes would reject half way.
         self._temporal_differences(dynamic_config)
+        rollout.refuse_split_ring(site, self.spec.cluster.transport)
         site.kube.ensure_namespace()
         if self._owns_database:
             if self._postgres_differences():

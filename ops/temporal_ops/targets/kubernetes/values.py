@@ -21,17 +21,21 @@ def temporal_values(spec: Spec, settings: KubernetesSettings, dynamic_config: Dy
         "cluster": spec.cluster.model_dump(mode="json", exclude_none=True),
         "database": _database(spec, settings),
         "namespaces": [
-            namespace.model_dump(mode="json", exclude=shorthand, exclude_defaults=True) for namespace in spec.namespaces
+            namespace.model_dump(mode="json", exclude=shorthand, exclude_unset=True) for namespace in spec.namespaces
         ],
         "dynamicConfigDefaults": False,
         "dynamicConfig": without_empty_constraints(dynamic_config),
     }
 
 
-def postgres_values(spec: Spec, settings: KubernetesSettings) -> Values:
+def service_instances(spec: Spec, settings: KubernetesSettings) -> tuple[int, int]:
+    """The server pods that run, and those that a rollout adds: plain Helm adds one to each service at once."""
     services = settings.services.model_dump(exclude=set() if spec.cluster.jwt else {"internal_frontend"})
-    # A rollout adds one pod to a service while the pod that it replaces still drains.
-    needed = defaults.connections_needed(spec.cluster, sum(size["replicas"] + 1 for size in services.values()))
+    return sum(size["replicas"] for size in services.values()), len(services)
+
+
+def postgres_values(spec: Spec, settings: KubernetesSettings) -> Values:
+    needed = defaults.connections_needed(spec.cluster, sum(service_instances(spec, settings)))
     values = settings.postgres.model_dump(mode="json", exclude_defaults=True)
     if needed > settings.postgres.max_connections:
         values["maxConnections"] = needed

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from temporal_ops.adapters.command import last_lines
 from temporal_ops.adapters.kube import Kube, Object, is_leaving, is_ready, name_of
-from temporal_ops.errors import OpsError
+from temporal_ops.errors import OpsError, Refused
 
 DEADLINE_SECONDS = 900
 # A registry can hiccup, and a pod of the rollout that is being undone lingers for a moment.
@@ -24,11 +24,27 @@ def describe(pod: Object) -> str:
         waiting = container["state"].get("waiting", {})
         ended = container["state"].get("terminated") or container.get("lastState", {}).get("terminated", {})
         if ended.get("exitCode") and not container["ready"]:
-            return f"{container['name']} ended with code {ended['exitCode']}\n{last_lines(ended.get('message', ended['reason']))}"
+            last_words = last_lines(ended.get("message", ended["reason"]))
+            return f"{container['name']} ended with code {ended['exitCode']}\n{last_words}"
         if "message" in waiting:
             return f"{waiting['reason']}: {waiting['message']}"
     unmet = [each for each in pod["status"].get("conditions", []) if each["status"] != "True" and "message" in each]
     return str(unmet[0]["message"] if unmet else pod["status"]["phase"])
+
+
+def refusal(pod: Object) -> str | None:
+    """What one of the toolkit's commands said, if it ended by refusing."""
+    for container in _containers(pod):
+        ended = container["state"].get("terminated", {})
+        if ended.get("exitCode") == Refused.exit_code and (message := ended.get("message", "")).startswith("error: "):
+            return str(message.removeprefix("error: ").strip())
+    return None
+
+
+def is_working(pod: Object) -> bool:
+    """Whether a Job's pod has begun and not ended. In its init containers it is still Pending."""
+    begun = any("waiting" not in container["state"] for container in _containers(pod))
+    return begun and pod["status"]["phase"] in ("Pending", "Running") and not is_stuck(pod)
 
 
 def is_stuck(pod: Object) -> bool:

@@ -1,0 +1,31 @@
+"""`connect`."""
+
+from typing import Annotated
+
+import typer
+
+from temporal_ops.cli import options
+
+app = typer.Typer()
+
+
+@app.command()
+def connect(
+    command: Annotated[list[str] | None, typer.Argument(help="What to run, after `--`. Default: your shell.")] = None,
+    file: options.SpecFile = options.DEFAULT_SPEC,
+) -> None:
+    """Run a command with the TEMPORAL_* variables set, through a tunnel where the cluster needs one."""
+    import os
+    import signal
+    import subprocess
+
+    from temporal_ops.flows.check import load_spec
+    from temporal_ops.flows.lifecycle import client_variables
+    from temporal_ops.targets.choose import target_for
+
+    spec = load_spec(file)
+    with target_for(spec).connect() as endpoints:
+        # Ctrl-C is for the command, which may need the tunnel to wind down.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        environment = {**os.environ, **client_variables(spec, endpoints)}
+        raise typer.Exit(subprocess.call(command or [os.environ.get("SHELL", "/bin/sh")], env=environment))
