@@ -43,3 +43,27 @@ tasks:
   generate:
     desc: Rewrite every derived file
     cmd: python -m temporal_ops.generate {{.CLI_ARGS}}
+
+  pizza:
+    desc: Run the pizza shop example on a cluster of its own
+    dir: examples/pizza
+    cmds:
+      - defer: temporal-ops down
+      - temporal-ops apply
+      - eval "$(temporal-ops env)" && python shop.py
+
+  test:faults:
+    desc: Kill, starve and cut off a cluster under load, and check that nothing acknowledged is lost
+    cmd: pytest tests/faults {{.CLI_ARGS}}
+
+  test:local:
+    desc: Every test of the local target, on each tested server version too
+    cmd: pytest tests/local {{.CLI_ARGS}}
+
+  bench:throughput:
+    desc: Our defaults and the stock baseline in turn, on each load
+    cmd: python -m tests.benchmarks.throughput {{.CLI_ARGS}}
+
+  bench:commands:
+    desc: Time each command through the CLI, on a small cluster and a large one
+    cmd: python -m tests.benchmarks.commands {{.CLI_ARGS}}

@@ -1,7 +1,7 @@
 """Keeps NULLs out of the indexes on the visibility table.
 
 A workflow writes its row three times, and each write enters some 70 indexes although most of their columns are NULL.
-That is four fifths of all WAL. The same indexes, under the same names, `WHERE column IS NOT NULL` answer the same queries.
+That is four fifths of all WAL. Rebuilt under the same names `WHERE column IS NOT NULL`, they answer the same queries.
 """
 
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ Choice = Literal["partial", "stock"] | None
 
 _TABLE = "executions_visibility"
 _SPARE = "_spare"
-# The first is NULL for ordinary workflows, which is just what every list call asks for. The others are always set.
-_KEPT_WHOLE = ("temporalnamespacedivision", "execution_time", "root_workflow_id", "root_run_id")
+# NULL for ordinary workflows, which is just what every list call asks for.
+_KEPT_WHOLE = "temporalnamespacedivision"
 
 # The column that an index is for: the second, after namespace_id. Expressions have no attribute and drop out.
 _OPTIONAL_COLUMN_INDEXES = """
@@ -28,7 +28,7 @@ FROM pg_index index
 JOIN pg_class class ON class.oid = index.indexrelid
 JOIN pg_attribute attribute ON attribute.attrelid = index.indrelid AND attribute.attnum = index.indkey[1]
 WHERE index.indrelid = %s::regclass AND index.indisvalid AND NOT attribute.attnotnull
-  AND class.relname LIKE 'by\\_%%' AND attribute.attname <> ALL (%s)
+  AND class.relname LIKE 'by\\_%%' AND attribute.attname <> %s
 ORDER BY 1
 """
 _LOCK = "SELECT pg_try_advisory_lock(hashtext('temporal-ops visibility indexes'))"
@@ -53,7 +53,7 @@ def pending(login: DatabaseLogin, wanted: Choice) -> int:
 
 
 def converge(login: DatabaseLogin, wanted: Choice) -> int:
-    """Run after every schema step. Blocks no write, and is safe to interrupt and repeat. Returns how many it rebuilt."""
+    """Run after every schema step. Blocks no write; safe to interrupt and repeat. Returns how many it rebuilt."""
     never_started = _never_started(login)
     with postgres.connect(login, "visibility") as connection:
         # A killed run's last statement may still be going. Poll: a concurrent build would wait for a blocked query.
@@ -89,7 +89,7 @@ def _spares(connection: postgres.Connection) -> list[str]:
 
 
 def _indexes(connection: postgres.Connection) -> list[_Index]:
-    rows = connection.execute(_OPTIONAL_COLUMN_INDEXES, [_TABLE, list(_KEPT_WHOLE)])
+    rows = connection.execute(_OPTIONAL_COLUMN_INDEXES, [_TABLE, _KEPT_WHOLE])
     return [
         _Index(name, column, definition[definition.index(" USING ") :].partition(" WHERE ")[0], predicate is not None)
         for name, column, definition, predicate in rows

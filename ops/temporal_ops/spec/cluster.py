@@ -75,6 +75,6 @@ class Cluster(Model):
     archival: ArchivalStore | None = None
     """Where namespaces with `archive: true` keep closed workflows past their retention."""
     visibility_indexes: Literal["partial", "stock"] | None = None
-    """`partial` leaves NULLs out of the visibility indexes. Unset: partial on a new cluster, unchanged on an old one."""
+    """`partial` leaves NULLs out of the visibility indexes. Unset: partial, but an adopted database keeps its own."""
     ui: bool = True
     """Run Temporal's Web UI."""

@@ -1,0 +1,1 @@
+"""The load that `bench` puts on a cluster."""
