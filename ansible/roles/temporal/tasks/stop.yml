@@ -1,0 +1,17 @@
+---
+- name: Look at the host
+  ansible.builtin.import_tasks: own_host.yml
+
+- name: Stop Temporal on every host, while it still has its database
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    enabled: false
+    state: stopped
+  loop: "{{ ['temporal-exporter', 'temporal-ui', 'temporal-server', 'temporal-proxy'] | select('in', ansible_facts.temporal_host.units) }}"
+
+- name: Stop the database
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    enabled: false
+    state: stopped
+  loop: "{{ ['temporal-postgres', 'temporal-etcd'] | select('in', ansible_facts.temporal_host.units) }}"

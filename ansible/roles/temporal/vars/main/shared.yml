@@ -1,0 +1,51 @@
+---
+temporal_me: "{{ temporal_plan.hosts[inventory_hostname] }}"
+temporal_mtls: "{{ temporal_plan.cluster.transport == 'mtls' }}"
+temporal_patroni: "{{ temporal_plan.postgres.failover == 'patroni' }}"
+temporal_authorities: /etc/temporal/authorities
+# An IPv6 address needs brackets before a port.
+temporal_endpoint: "{{ temporal_me.address | regex_replace('^(.*:.*)$', '[\\1]') }}"
+temporal_database_addresses: "{{ temporal_plan.databases | map('extract', temporal_plan.hosts, 'address') }}"
+temporal_database_endpoints: "{{ temporal_database_addresses | map('regex_replace', '^(.*:.*)$', '[\\1]') }}"
+
+# The toolkit's hidden commands read this on standard input.
+temporal_role_command: /opt/temporal/toolkit/bin/temporal-ops role
+temporal_role_request:
+  cluster: "{{ temporal_plan.cluster }}"
+  wiring: "{{ temporal_wiring }}"
+  services: "{{ temporal_me.services }}"
+  databaseAddresses: "{{ temporal_database_addresses }}"
+
+temporal_bundled_database:
+  # Under Patroni each server host has a proxy that follows the leader.
+  host: "{{ '127.0.0.1' if temporal_patroni else temporal_database_addresses | first }}"
+  port: "{{ 5433 if temporal_patroni else 5432 }}"
+  user: temporal
+  databases: {main: temporal, visibility: temporal_visibility}
+  tls: verify-full
+  caFile: "{{ temporal_authorities }}/database-ca.crt"
+
+temporal_tls:
+  refreshInterval: 1m
+  # Key and certificate share a file, so that a server that reloads never sees one renewed without the other.
+  internode:
+    certFile: /etc/temporal/server/internode.pem
+    keyFile: /etc/temporal/server/internode.pem
+    caFile: "{{ temporal_authorities }}/internode-ca.crt"
+    serverName: "internode.{{ temporal_name }}"
+  frontend:
+    certFile: /etc/temporal/server/frontend.pem
+    keyFile: /etc/temporal/server/frontend.pem
+    caFile: "{{ temporal_authorities }}/frontend-ca.crt"
+    serverName: "frontend.{{ temporal_name }}"
+
+# What the server template is told of its surroundings. The toolkit's core/wiring.py defines the shape.
+temporal_wiring:
+  bindOn: "{{ temporal_me.address }}"
+  ports: "{{ temporal_ports }}"
+  frontendAddress: "{{ temporal_plan.frontendAddress }}"
+  database: "{{ temporal_plan.externalDatabase or temporal_bundled_database }}"
+  dynamicConfigFile: /etc/temporal/server/dynamic-config.yaml
+  tls: "{{ temporal_tls if temporal_mtls else none }}"
+
+temporal_members: "{{ (groups.temporal_servers | default([]) + groups.temporal_database | default([])) | unique }}"

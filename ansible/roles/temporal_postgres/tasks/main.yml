@@ -1,0 +1,3 @@
+---
+- name: Run PostgreSQL
+  ansible.builtin.include_tasks: "{{ 'patroni.yml' if temporal_patroni else 'single.yml' }}"

@@ -1,0 +1,13 @@
+---
+galaxy_info:
+  author: temporal-ops
+  description: The temporal-ops command on each host, and the exporter.
+  license: same as temporal-ops
+  min_ansible_version: "2.19"
+  platforms:
+    - name: Debian
+      versions: [bookworm, trixie]
+    - name: Ubuntu
+      versions: [noble]
+dependencies:
+  - role: temporal_ops.hosts.temporal

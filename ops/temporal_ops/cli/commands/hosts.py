@@ -1,0 +1,114 @@
+"""`client-certificate`, and the hidden `role` commands that the Ansible roles run."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from temporal_ops.cli import options, output
+
+if TYPE_CHECKING:
+    from temporal_ops.targets.hosts.on_host import Site
+
+app = typer.Typer()
+role = typer.Typer(help="Steps of the Ansible roles. Each reads JSON on standard input and prints what it changed.")
+app.add_typer(role, name="role", hidden=True)
+
+
+@app.command()
+def client_certificate(
+    holder: Annotated[str, typer.Argument(help="Who gets it, such as a worker fleet's name.")],
+    out: Annotated[Path, typer.Option(help="The folder to write ca.crt, client.crt and client.key to.")],
+    file: options.SpecFile = options.DEFAULT_SPEC,
+) -> None:
+    """Issue or renew a certificate with which workers call a cluster on hosts."""
+    from temporal_ops.errors import Refused
+    from temporal_ops.flows.check import load_spec
+    from temporal_ops.targets.hosts.secrets import ClusterSecrets
+
+    spec = load_spec(file)
+    if not spec.target.hosts or spec.cluster.transport != "mtls":
+        raise Refused("client certificates are for the hosts target with `transport: mtls`")
+    secrets = ClusterSecrets(spec)
+    if not secrets.exist:
+        raise Refused(f"{secrets.folder} holds no CA; run `temporal-ops apply` first, or copy that folder here")
+    files = secrets.client(out, holder)
+    output.say(f"Wrote the files to {out}. The server's name is {files.server_name}.")
+
+
+def _site() -> "Site":
+    from temporal_ops.targets.hosts.on_host import Site
+
+    return Site.model_validate_json(sys.stdin.buffer.read())
+
+
+@role.command()
+def prepare() -> None:
+    """On the controller: refuse what is unsafe, then print each host's part and secrets."""
+    from temporal_ops.flows import roles
+
+    json.dump(roles.prepare(json.load(sys.stdin.buffer)), sys.stdout)
+
+
+@role.command()
+def check_database() -> None:
+    from temporal_ops.flows import roles
+
+    roles.check_database(_site())
+
+
+@role.command()
+def create_databases() -> None:
+    from temporal_ops.targets.hosts import database
+
+    for made in database.create_databases(_site()):
+        output.say(made)
+
+
+@role.command()
+def finish_schema() -> None:
+    from temporal_ops.targets.hosts import database
+
+    database.finish_schema(_site())
+
+
+@role.command()
+def reload_postgres() -> None:
+    from temporal_ops.targets.hosts import database
+
+    for setting in database.reload(_site()):
+        output.say(setting)
+
+
+@role.command()
+def settle_patroni(timeout: Annotated[float, typer.Option()]) -> None:
+    from temporal_ops.targets.hosts import patroni
+
+    for change in patroni.settle(_site(), timeout):
+        output.say(change)
+
+
+@role.command()
+def wait_for_server(timeout: Annotated[float, typer.Option()]) -> None:
+    from temporal_ops.targets.hosts import server_health
+
+    server_health.wait_for_server(_site(), timeout)
+
+
+@role.command()
+def wait_for_reload() -> None:
+    from temporal_ops.targets.hosts import server_health
+
+    server_health.wait_for_reload()
+
+
+@role.command()
+def conclude() -> None:
+    import asyncio
+
+    from temporal_ops.flows import roles
+
+    for step in asyncio.run(roles.conclude(_site())):
+        output.say(step.reason)

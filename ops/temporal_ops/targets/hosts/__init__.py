@@ -1,0 +1,1 @@
+"""systemd services on plain hosts, through the Ansible collection in ansible/."""

@@ -1,0 +1,129 @@
+"""What the controller works out for the roles: each host's part, its programs and its secrets."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from temporal_ops import assets
+from temporal_ops.errors import Refused
+from temporal_ops.targets.hosts import guards
+from temporal_ops.targets.hosts.fleet import Fleet
+from temporal_ops.targets.hosts.machine import Machine
+from temporal_ops.targets.hosts.programs import Programs
+from temporal_ops.targets.hosts.secrets import AUTHORITIES, ClusterSecrets
+from temporal_ops.targets.hosts.toolkit_wheel import digest, read_tree
+
+EXTERNAL_CA = "external-database-ca.crt"
+_DASHBOARDS = assets.bundle() / "dashboards"
+
+
+class Briefing:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self.secrets = ClusterSecrets(fleet.spec)
+        self.programs = Programs(fleet)
+        if refusals := guards.refusals(fleet, self.secrets):
+            raise Refused("\n".join(refusals))
+
+    def for_roles(self, *, check_mode: bool) -> dict[str, Any]:
+        """Check mode builds nothing and saves nothing."""
+        answer = {"plan": self._plan(packed=not check_mode), "secrets": self._secrets}
+        if not check_mode:
+            self.secrets.save()
+        return answer
+
+    @cached_property
+    def converged(self) -> dict[str, Any]:
+        """Everything that decides what the hosts hold, dynamic config aside. They keep it once they match."""
+        fleet, spec = self.fleet, self.fleet.spec
+        credentials = json.dumps([self._secrets, self._authorities], sort_keys=True).encode()
+        return {
+            "cluster": spec.cluster.model_dump(mode="json"),
+            "database": self._external_database,
+            "postgres": fleet.settings.postgres.model_dump(mode="json"),
+            "frontend": fleet.settings.frontend,
+            "inventory": {
+                machine.name: {"address": machine.address, "services": machine.services, "units": fleet.units(machine)}
+                for machine in fleet.machines
+            },
+            "monitoring": fleet.monitors and [fleet.monitors, digest(read_tree(_DASHBOARDS))],
+            "programs": {**self.programs.folders(), "toolkit": self.programs.toolkit.id},
+            "roles": digest(read_tree(assets.bundle() / "ansible" / "roles")),
+            "certificates or passwords": digest({"all": credentials}),
+        }
+
+    def _plan(self, *, packed: bool) -> dict[str, Any]:
+        fleet = self.fleet
+        return {
+            "cluster": fleet.spec.cluster.model_dump(mode="json"),
+            "postgres": fleet.settings.postgres.model_dump(mode="json"),
+            "externalDatabase": self._external_database,
+            "frontendAddress": fleet.frontend_address(fleet.frontends[0]),
+            "maxConnections": fleet.max_connections,
+            "servers": [machine.name for machine in fleet.servers],
+            "frontends": [machine.name for machine in fleet.frontends],
+            "databases": [machine.name for machine in fleet.databases],
+            "metrics": {"servers": fleet.metrics_endpoints, "exporters": fleet.exporter_endpoints},
+            "dashboards": str(_DASHBOARDS),
+            "folders": self.programs.folders(),
+            "identity": self.secrets.identity(),
+            "authorities": self._authorities,
+            "converged": self.converged,
+            "preflight": {
+                "deployedConfig": fleet.deployed_config,
+                "serviceInstances": fleet.service_instances,
+            },
+            "hosts": {
+                machine.name: {
+                    "address": machine.address,
+                    "architecture": machine.architecture,
+                    "services": fleet.services(machine),
+                    "units": fleet.units(machine),
+                    "missingPrograms": [each.describe(packed=packed) for each in self.programs.missing_on(machine)],
+                    "toolkit": self.programs.toolkit_install(machine),
+                }
+                for machine in fleet.machines
+            },
+        }
+
+    @property
+    def _external_database(self) -> dict[str, Any] | None:
+        if not (external := self.fleet.spec.database.external):
+            return None
+        wiring = external.model_dump(mode="json", exclude={"password", "ca_file"})
+        return wiring | {"caFile": f"/etc/temporal/authorities/{EXTERNAL_CA}" if external.ca_file else ""}
+
+    @cached_property
+    def _authorities(self) -> dict[str, str]:
+        files = {f"{link}-ca.crt": self.secrets.authority(link).certificate for link in AUTHORITIES}
+        if (external := self.fleet.spec.database.external) and external.ca_file:
+            files[EXTERNAL_CA] = external.ca_file.read_text("utf-8-sig")
+        return files
+
+    @cached_property
+    def _secrets(self) -> dict[str, dict[str, Any]]:
+        return {machine.name: self._secrets_of(machine) for machine in self.fleet.machines}
+
+    def _secrets_of(self, machine: Machine) -> dict[str, Any]:
+        """Only what the host's own services need."""
+        secrets, external = self.secrets, self.fleet.spec.database.external
+        held: dict[str, Any] = {
+            "temporal.password": external.password.read() if external else secrets.password("temporal")
+        }
+        if not external:
+            held["monitor.password"] = secrets.password("temporal_monitor")
+        if machine.services:
+            for link in ("internode", "frontend"):
+                held[f"{link}.pem"] = secrets.certificate(link, machine.name, self._names(machine, link))
+            held["client.pem"] = secrets.certificate("frontend", f"tools on {machine.name}")
+            held["environment"] = {name: value.read() for name, value in self.fleet.settings.environment.items()}
+        if machine.holds_database:
+            # Servers reach Patroni's leader through a proxy on their own loopback.
+            held["database.pem"] = secrets.certificate("database", machine.name, [machine.address, "127.0.0.1"])
+            held["postgres.password"] = secrets.password("postgres")
+        return held
+
+    def _names(self, machine: Machine, link: str) -> list[str]:
+        balancer = self.fleet.settings.frontend if link == "frontend" else None
+        more = [balancer.rpartition(":")[0].strip("[]")] if balancer else []
+        return [self.secrets.server_name(link), machine.address, *more]

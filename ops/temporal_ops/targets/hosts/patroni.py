@@ -1,0 +1,52 @@
+"""Runs on a database host: brings its Patroni in line with the file that the role wrote."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import requests
+
+from temporal_ops.adapters import command
+from temporal_ops.adapters.waiting import wait_until
+from temporal_ops.errors import Unreachable
+from temporal_ops.spec.document import read_document
+from temporal_ops.targets.hosts.machine import endpoint
+from temporal_ops.targets.hosts.on_host import CONFIG, DATABASE_AUTHORITY, Site
+
+_PORT = 8008
+
+
+def settle(site: Site, seconds: float) -> Iterator[str]:
+    """Return once this member leads or follows, with its settings in force. Yields what it changed."""
+    shared = read_document(CONFIG / "postgres" / "patroni.yaml").data["bootstrap"]["dcs"]
+    base = f"https://{endpoint(site.wiring.bind_on, _PORT)}"
+
+    def wait_until_ready() -> None:
+        wait_until(lambda: call("GET", f"{base}/readiness"), "this member to lead or to follow", seconds)
+
+    wait_until_ready()
+    # Patroni reads this part of its file only when it founds the cluster.
+    if call("GET", f"{base}/config").json() != shared:
+        call("PUT", f"{base}/config", shared)
+        yield "changed the shared settings"
+    command.run(["systemctl", "reload", "temporal-postgres"])
+    # It acts on a reload in its next round, and has no way to say that it did.
+    time.sleep(2 * shared["loop_wait"] + 1)
+    if call("GET", f"{base}/patroni").json().get("pending_restart"):
+        call("POST", f"{base}/restart", {}, seconds)
+        yield "restarted PostgreSQL"
+        wait_until_ready()
+
+
+def call(method: str, url: str, body: Any = None, seconds: float = 30) -> requests.Response:
+    """As this database host, to Patroni or etcd."""
+    with requests.Session() as session:
+        session.trust_env = False
+        session.verify, session.cert = str(DATABASE_AUTHORITY), str(CONFIG / "postgres" / "database.pem")
+        try:
+            response = session.request(method, url, json=body, timeout=seconds)
+        except requests.RequestException as error:
+            raise Unreachable(f"{url} does not answer: {error}") from None
+    if not response.ok:
+        raise Unreachable(f"{url} answered {response.status_code}: {response.text}")
+    return response

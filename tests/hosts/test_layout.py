@@ -1,0 +1,139 @@
+"""What the controller decides, from descriptions of hosts."""
+
+import pytest
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
+from hypothesis import given
+from hypothesis import strategies as st
+
+from temporal_ops.errors import Refused
+from temporal_ops.flows import roles
+from temporal_ops.targets.hosts.variables import to_ansible_yaml
+from tests.support.cluster import merged
+
+SERVERS, DATABASE = "temporal_servers", "temporal_database"
+RUNNING = {"temporal-server": {"state": "running", "pid": 7, "enabled": True, "current": True}}
+DEPLOYED = {
+    "cluster": {"version": "1.32.4", "transport": "mtls"},
+    "wiring": {"database": {"host": "10.0.0.1", "databases": {"main": "temporal"}}},
+}
+EXTERNAL = {"external": {"host": "db.example.com", "password": {"env": "HOME"}}}
+PATRONI = {"postgres": {"failover": "patroni"}}
+
+
+def machine(number, *groups, **changes):
+    address = f"10.0.0.{number}"
+    state = {
+        **{"system": "debian", "codename": "bookworm", "python": "3.11.2", "architecture": "x86_64"},
+        **{"memoryMb": 4000, "addresses": ["127.0.0.1", address]},
+    }
+    return merged({"name": f"h{number}", "groups": list(groups), "connectsTo": address, "state": state}, changes)
+
+
+def prepare(folder, *machines, check_mode=True, **variables):
+    usual = {"name": "shop", "backup": "none", "namespaces": []}
+    usual |= {name: {} for name in ("cluster", "hosts", "database", "dynamic_config")}
+    request = {
+        "folder": str(folder),
+        "checkMode": check_mode,
+        "members": [each["name"] for each in machines],
+        "machines": list(machines),
+        "monitors": [],
+        "variables": {f"temporal_{name}": value for name, value in (usual | variables).items()},
+    }
+    return roles.prepare(request)
+
+
+def alone(**changes):
+    return machine(1, SERVERS, DATABASE, **changes)
+
+
+@pytest.mark.parametrize(
+    ("machines", "variables", "said"),
+    [
+        ([alone(chosenServices=["frontend", "history", "worker"])], {}, "no host runs the matching service"),
+        ([alone(chosenServices=["fronted"])], {}, "h1: temporal_services must list"),
+        ([alone(chosenAddress="h1.example.com")], {}, "h1: temporal_address must be an IP address"),
+        ([alone(chosenAddress="10.9.9.9")], {}, "h1 has no address 10.9.9.9"),
+        ([alone(connectsTo="h1.example.com")], {}, "h1 has no default route"),
+        ([alone(chosenAddress="127.0.0.1"), machine(2, SERVERS)], {}, "no peer can reach h1"),
+        ([alone(), machine(1, SERVERS, name="twin")], {}, "2 hosts of the inventory have the address"),
+        ([alone(state={"python": "3.10.12"})], {}, "use Debian 12"),
+        ([alone(state={"architecture": "s390x"})], {"hosts": {"server": {"source": "build"}}}, "cannot run the server"),
+        ([machine(1, SERVERS)], {}, "temporal_database has 0 hosts"),
+        ([alone(), machine(2, DATABASE)], {}, "temporal_database has 2 hosts"),
+        ([alone(), machine(2, DATABASE)], {"hosts": PATRONI}, "Patroni needs 3 hosts"),
+        ([alone()], {"database": EXTERNAL}, "must be empty"),
+        ([machine(1, SERVERS)], {"database": EXTERNAL, "hosts": PATRONI}, "would do nothing"),
+        (
+            [alone()],
+            {"hosts": {"postgres": {"settings": {"fsync": False}}}},
+            "temporal_hosts.postgres.settings: .*fsync",
+        ),
+        ([alone()], {"cluster": {"version": 1.3}}, "temporal_cluster.version: .*in quotes"),
+        ([alone()], {"cluster": {"jwt": {"keySourceUris": ["https://example.com"]}}}, "set cluster.ui to false"),
+        ([alone(), machine(2, SERVERS)], {"cluster": {"archival": {"destination": "/srv"}}}, "s3://"),
+        ([alone()], {"dynamic_config": {"frontend.rpss": [{"value": 1}]}}, "temporal_dynamic_config.frontend.rpss"),
+        ([alone()], {"namespaces": [{"name": "a", "queues": [{"name": "q", "partitions": 2}]}]}, "temporal-ops render"),
+        ([alone(state={"identity": {"name": "other"}})], {}, "belongs to the cluster other"),
+        ([alone(state={"server": DEPLOYED})], {}, "no host in temporal_database has its data"),
+        (
+            [alone(state={"hasDatabase": True}), machine(2, DATABASE), machine(3, DATABASE)],
+            {"hosts": PATRONI},
+            "cannot change in place",
+        ),
+        (
+            [alone(state={"hasDatabase": True, "server": DEPLOYED, "units": RUNNING})],
+            {"cluster": {"transport": "plaintext"}},
+            "a mixed ring cannot talk",
+        ),
+        ([machine(1, SERVERS, state={"server": DEPLOYED, "units": RUNNING})], {"database": EXTERNAL}, "both at once"),
+    ],
+)
+def test_refusals_name_the_cause_and_touch_nothing(tmp_path, machines, variables, said):
+    with pytest.raises(Refused, match=said):
+        prepare(tmp_path, *machines, check_mode=False, **variables)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_translated_address_is_not_advertised(tmp_path):
+    behind_nat = alone(connectsTo="203.0.113.7", state={"defaultAddress": "10.0.0.1"})
+    assert prepare(tmp_path, behind_nat)["plan"]["hosts"]["h1"]["address"] == "10.0.0.1"
+
+
+def test_secrets_are_kept_and_each_host_gets_only_its_own(tmp_path):
+    machines = machine(1, SERVERS), machine(2, DATABASE)
+    first = prepare(tmp_path, *machines, check_mode=False)
+    assert prepare(tmp_path, *machines)["secrets"] == first["secrets"]
+    assert "postgres.password" in first["secrets"]["h2"].keys() - first["secrets"]["h1"].keys()
+    assert "internode.pem" in first["secrets"]["h1"].keys() - first["secrets"]["h2"].keys()
+    assert "PRIVATE" not in str(first["plan"])
+    stored = [file for file in tmp_path.rglob("[!.]*") if file.is_file()]
+    assert {file.stat().st_mode & 0o777 for file in stored} == {0o600}
+
+
+def test_a_controller_without_the_secrets_may_not_replace_them(tmp_path):
+    identity = prepare(tmp_path / "first", alone(), check_mode=False)["plan"]["identity"]
+    claimed = alone(state={"identity": identity})
+    assert prepare(tmp_path / "first", claimed)["plan"]["identity"] == identity
+    with pytest.raises(Refused, match="copy that folder"):
+        prepare(tmp_path / "second", claimed, check_mode=False)
+    assert not (tmp_path / "second").exists()
+
+
+FRAGMENTS = ["{{ 1 }}", "{% if %}", "{#", "#jinja2:", "\n", "'", '"', "\\", "1e3", "no", "1:30", "é", " ", "!", "~"]
+TEXT = st.lists(st.sampled_from(FRAGMENTS), max_size=4).map("".join)
+VALUES = st.recursive(
+    TEXT | st.integers() | st.booleans() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(VALUES)
+def test_ansible_reads_rendered_variables_as_they_were_written(tmp_path_factory, value):
+    file = tmp_path_factory.getbasetemp() / "variables.yml"
+    file.write_text(to_ansible_yaml({"given": value}))
+    loader = DataLoader()
+    loaded = loader.load_from_file(str(file), cache="none", trusted_as_template=True)
+    assert repr(Templar(loader).template(loaded)["given"]) == repr(value)

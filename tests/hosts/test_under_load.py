@@ -1,0 +1,134 @@
+"""Two servers behind a balancer and three Patroni members, disturbed under steady load. The tests share the cluster."""
+
+import asyncio
+import json
+
+import pytest
+from temporalio.runtime import Runtime, TelemetryConfig
+
+from temporal_ops.adapters import server, temporal
+from temporal_ops.adapters.waiting import wait_until
+from temporal_ops.core.endpoints import ClientTls, Endpoints
+from temporal_ops.spec.cluster import DEFAULT_VERSION
+from tests.hosts.support import changed_counts, hosts_cluster, wheels_with_patroni
+from tests.support.ledger import steady_load
+from tests.support.upgrades import under_upgrade_load
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+
+PREVIOUS = "1.31.2"
+SERVERS, DATABASES = ("s1", "s2"), ("d1", "d2", "d3")
+GROUPS = {"temporal_servers": {name: {} for name in SERVERS}, "temporal_database": {name: {} for name in DATABASES}}
+BALANCER = """
+listen temporal
+  mode tcp
+  bind :7233
+  timeout connect 2s
+  timeout client 24h
+  timeout server 24h
+  retries 3
+  option redispatch 1
+  default-server check inter 1s fall 2 rise 1
+"""
+
+
+@pytest.fixture(scope="module")
+def shop():
+    settings = {"wheels": str(wheels_with_patroni()), "postgres": {"failover": "patroni"}, "exporter": False}
+    spec = {"target": {"hosts": settings}, "cluster": {"version": PREVIOUS, "ui": False}}
+    with hosts_cluster(GROUPS, ["lb"], **spec) as cluster:
+        server.server_folder(DEFAULT_VERSION)
+        balancer = cluster.hosts["lb"]
+        members = "".join(f"  server {name} {cluster.hosts[name].address}:7233\n" for name in SERVERS)
+        balancer.shell("apt-get update && apt-get install -y --no-install-recommends haproxy")
+        balancer.shell("cat >/etc/haproxy/haproxy.cfg && systemctl restart haproxy", stdin=BALANCER + members)
+        cluster.apply(target={"hosts": {"frontend": f"{balancer.address}:7233"}})
+        yield cluster
+
+
+@pytest.fixture
+async def client(shop):
+    """With a worker's own certificate, through the balancer."""
+    shop.run("client-certificate", "workers", "--out", "workers")
+    files = (shop.folder / "workers" / name for name in ("ca.crt", "client.crt", "client.key"))
+    endpoints = Endpoints(shop.spec.target.hosts.frontend, ClientTls(*files, "frontend.shop"))
+    with shop.box.network():
+        return await temporal.connect(
+            temporal.connect_options(endpoints) | {"runtime": Runtime(telemetry=TelemetryConfig())}
+        )
+
+
+@pytest.fixture
+def record(request, capsys):
+    def print_figures(ledger):
+        with capsys.disabled():
+            print(
+                f"\n{request.node.name}: {len(ledger.acknowledged)} workflows, longest stall "
+                f"{ledger.longest_stall:.1f} s, {len(ledger.errors)} errors seen by callers"
+            )
+
+    return print_figures
+
+
+def members(host):
+    listed = host.shell("/opt/temporal/toolkit/bin/patronictl -c /etc/temporal/postgres/patroni.yaml list -f json")
+    return {member["Member"]: (member["Role"], member["State"]) for member in json.loads(listed)}
+
+
+def wait_for_full_strength(host):
+    whole = [("Leader", "running"), ("Replica", "streaming"), ("Sync Standby", "streaming")]
+    wait_until(lambda: sorted(members(host).values()) == whole, "a leader and two standbys", 600)
+
+
+async def test_an_upgrade_by_one_minor_fails_no_workflow(shop, client, record):
+    shop.edit(cluster={"version": DEFAULT_VERSION}, upgrade={"via": [PREVIOUS]})
+    async with under_upgrade_load(client) as ledger:
+        await asyncio.to_thread(shop.run, "upgrade", "--yes", "--soak", "5s")
+    record(ledger)
+    for name in SERVERS:
+        host = shop.hosts[name]
+        assert DEFAULT_VERSION in host.shell("/proc/$(systemctl show --value -p MainPID temporal-server)/exe --version")
+        assert PREVIOUS in host.shell(f"/opt/temporal/server-{PREVIOUS}-built/temporal-server --version")
+
+
+async def test_a_rolling_restart_fails_no_workflow(shop, client, record):
+    before = shop.pids()
+    async with under_upgrade_load(client) as ledger:
+        await asyncio.to_thread(shop.playbook, "restart")
+    record(ledger)
+    after = shop.pids()
+    assert [name for name in SERVERS if after[name] != before[name]] == list(SERVERS)
+
+
+async def test_a_server_that_loses_power_rejoins_by_itself(shop, client, record):
+    victim = shop.hosts["s1"]
+    async with steady_load(client, per_second=3, patience=600) as ledger:
+        await asyncio.to_thread(victim.cut_power)
+        await asyncio.to_thread(shop.wait_for_metric, "s2", 9232, r"^numshards_gauge\S* 16$")
+        await ledger.progresses(seconds=600)
+        victim.power_on()
+        await asyncio.to_thread(victim.wait_until_booted)
+        await asyncio.to_thread(shop.wait_for_one_ring, SERVERS)
+        await ledger.progresses(seconds=600)
+    record(ledger)
+
+
+async def test_every_acknowledged_start_outlives_the_database_leader(shop, client, record):
+    await asyncio.to_thread(wait_for_full_strength, shop.hosts["d1"])
+    roles = {role: shop.hosts[name] for name, (role, _) in members(shop.hosts["d1"]).items()}
+    leader, standby = roles["Leader"], roles["Sync Standby"]
+    before = shop.pids()
+    async with steady_load(client, per_second=3, patience=600) as ledger:
+        await ledger.progresses(10)
+        await asyncio.to_thread(leader.cut_power)
+        await asyncio.to_thread(wait_until, lambda: members(standby)[standby.name][0] == "Leader", "a failover", 600)
+        await ledger.progresses(10, seconds=600)
+        leader.power_on()
+        await asyncio.to_thread(leader.wait_until_booted)
+        await asyncio.to_thread(wait_for_full_strength, standby)
+    record(ledger)
+    assert shop.pids() == before
+
+
+def test_a_second_run_changes_nothing(shop):
+    assert set(changed_counts(shop.playbook("site")).values()) == {0}
