@@ -116,5 +116,7 @@ class Observed:
     """None while the server does not answer."""
     stored: StoredCluster | None = None
     """None while the database cannot be reached from here."""
+    stale_indexes: int = 0
+    """Visibility indexes that are not of the kind that the spec asks for."""
     silence: str = ""
     """Why a running server does not answer."""

@@ -23,7 +23,8 @@ def plan(spec: Spec, observed: Observed, doomed: Collection[str] = ()) -> list[s
         server = ServerState(spec.cluster.version, spec.cluster.shards, spec.cluster.name)
     rollout = _Rollout(spec.cluster.version, observed, wanted)
     # Queue limits come before the wait for a drain, which a paused queue would never end.
-    return [*rollout.start(), *(namespace_plan.server_steps(spec, server, doomed) if server else ()), *rollout.finish()]
+    on_server = namespace_plan.server_steps(spec, server, doomed) if server else ()
+    return [*rollout.start(), *on_server, *rollout.finish(), *_index_steps(spec, observed)]
 
 
 def notes(spec: Spec, observed: Observed, doomed: Collection[str] = ()) -> Iterator[str]:
@@ -33,6 +34,8 @@ def notes(spec: Spec, observed: Observed, doomed: Collection[str] = ()) -> Itera
         yield from namespace_plan.kept(spec, observed.server, doomed)
     elif observed.deployment.version or (observed.stored and observed.stored.shards):
         yield "namespaces and queues cannot be seen until the servers run; apply plans again then"
+    if observed.server and not observed.stored:
+        yield "the database cannot be reached from here, so stored tasks and visibility indexes were not checked"
     if stranded := stranded_by_switch(spec, observed):
         yield stranded
 
@@ -43,6 +46,12 @@ def stranded_by_switch(spec: Spec, observed: Observed) -> str | None:
     if lost := [each for each in unread if each.backlog.tasks and reach.misses_table(each)]:
         return f"{tally(lost)} wait from before fairness was switched, and run only once it is switched back"
     return None
+
+
+def _index_steps(spec: Spec, observed: Observed) -> Iterator[steps.RebuildIndexes]:
+    if observed.stale_indexes:
+        kind = spec.cluster.visibility_indexes or "partial"
+        yield steps.RebuildIndexes(f"rebuild {observed.stale_indexes} visibility indexes as {kind}, while in use")
 
 
 class _Rollout:

@@ -116,4 +116,9 @@ class AwaitDrain(Step):
     dynamic_config: DynamicConfig = field(repr=False)
 
 
-PlannedStep = TargetStep | ServerStep | AwaitDrain
+@dataclass(frozen=True)
+class RebuildIndexes(Step):
+    """Make the visibility indexes partial, or whole, without blocking writes."""
+
+
+PlannedStep = TargetStep | ServerStep | AwaitDrain | RebuildIndexes

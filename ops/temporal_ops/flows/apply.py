@@ -2,16 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import cast
 
 from temporalio.client import Client
 
 from temporal_ops import terminal
-from temporal_ops.adapters import namespaces, temporal
-from temporal_ops.adapters.database_checks import Demand, database_faults
-from temporal_ops.adapters.stored_cluster import read_stored, record_release
+from temporal_ops.adapters import namespaces, visibility_indexes
+from temporal_ops.adapters.stored_cluster import record_release
 from temporal_ops.core import guards, namespace_plan, steps
 from temporal_ops.core.dynamic_config import wanted_config
 from temporal_ops.core.endpoints import DatabaseLogin
@@ -21,6 +20,7 @@ from temporal_ops.core.stranding import Reach
 from temporal_ops.errors import OpsError, Unreachable
 from temporal_ops.flows.access import open_spec
 from temporal_ops.flows.drain import await_drain
+from temporal_ops.flows.observe import observe
 from temporal_ops.flows.upgrade_plan import preview
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.base import Target
@@ -29,7 +29,6 @@ from temporal_ops.targets.choose import target_for
 DEFAULT_PATIENCE = timedelta(minutes=10)
 Approval = Callable[[Sequence[steps.Step]], None]
 
-_SERVICES_PER_SERVER = 4
 # One to start the cluster, one to change it, one for a task that came late, and one to find nothing left.
 _MOST_ROUNDS = 4
 
@@ -39,29 +38,6 @@ class Plan:
     steps: list[steps.Step]
     notes: list[str]
     observed: Observed
-
-
-async def observe(spec: Spec, target: Target, doomed: Collection[str] = ()) -> Observed:
-    deployment = target.observe()
-    login = _login_from_spec(spec)
-    if login and deployment.outdated and spec.target.local:
-        # The other targets check their database from where the servers run.
-        demand = Demand(_SERVICES_PER_SERVER * spec.target.local.instances)
-        guards.refuse(database_faults(login, spec.cluster, demand))
-    unread = Reach(wanted_config(spec), spec.cluster.version).may_miss
-    observed = Observed(deployment, stored=read_stored(login, unread) if login else None)
-    if not any(component.running for component in deployment.components):
-        return observed
-    try:
-        async with open_spec(spec) as access:
-            await temporal.prove_serving(access.client)
-            observed = replace(observed, server=await namespaces.observe(access.client, spec.namespaces, doomed))
-            if access.database and not login:
-                with suppress(Unreachable):
-                    return replace(observed, stored=read_stored(access.database, unread))
-            return observed
-    except Unreachable as error:
-        return replace(observed, silence=str(error))
 
 
 async def plan_changes(spec: Spec, doomed: Collection[str] = ()) -> Plan:
@@ -119,27 +95,28 @@ async def reconcile_server(spec: Spec, client: Client) -> list[steps.Step]:
     return [*planned]
 
 
-def _login_from_spec(spec: Spec) -> DatabaseLogin | None:
-    """A local cluster's external database can be reached whether or not the cluster runs."""
-    external = spec.database.external
-    return DatabaseLogin.external(external, external.password.read()) if external and spec.target.local else None
-
-
 async def _perform(spec: Spec, target: Target, planned: Sequence[steps.PlannedStep], patience: timedelta) -> None:
     for on_server, group in itertools.groupby(planned, lambda step: isinstance(step, steps.ServerStep)):
         if on_server:
             async with open_spec(spec) as access:
-                await namespaces.perform_all(access.client, list(group), _announce)  # type: ignore[arg-type]
+                await namespaces.perform_all(access.client, cast("list[steps.ServerStep]", list(group)), _announce)
             continue
         for step in group:
             with terminal.working(step.reason):
                 _tell_details(step)
                 if isinstance(step, steps.TargetStep):
                     target.perform(step)
-                elif isinstance(step, steps.AwaitDrain):
+                else:
                     with target.connect() as endpoints:
-                        assert endpoints.database, "a drain is planned only where the database was read"
-                        await await_drain(endpoints.database, step.dynamic_config, spec.cluster.version, patience)
+                        assert endpoints.database, "these steps are planned only where the database was read"
+                        await _on_database(spec, endpoints.database, step, patience)
+
+
+async def _on_database(spec: Spec, login: DatabaseLogin, step: steps.Step, patience: timedelta) -> None:
+    if isinstance(step, steps.AwaitDrain):
+        await await_drain(login, step.dynamic_config, spec.cluster.version, patience)
+    else:
+        visibility_indexes.converge(login, spec.cluster.visibility_indexes)
 
 
 def _needs_another_look(spec: Spec, observed: Observed, performed: Sequence[steps.Step]) -> bool:
