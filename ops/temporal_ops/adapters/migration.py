@@ -24,7 +24,7 @@ _HERE = "(SELECT oid FROM pg_database WHERE datname = current_database())"
 
 
 def table_sizes(login: DatabaseLogin) -> dict[str, TableSize]:
-    sizes = {}
+    sizes: dict[str, TableSize] = {}
     for store in STORES:
         with postgres.connect(login, store) as connection:
             # Asking for a size waits for the table's lock, so a table that is being rewritten is left out.

@@ -38,7 +38,7 @@ async def rehearse(spec: Spec, soak: timedelta | None = None, start: str | None 
     if newest:
         async with sealed_copy(spec, backup_id=newest.id) as copy:
             steps = Steps("sealed copy")
-            steps.record("restore", Status.PASSED, f"backup {newest.id} and the WAL after it", copy.seconds)
+            steps.record("restore", Status.PASSED, f"backup {newest.id}", copy.seconds)
             steps.stage.seconds = copy.seconds
             walk = Walk(_with_same_hops(copy.spec, spec), soak, spec.folder, Ground.COPY)
             outcome = await _walk(walk, f"{title}, on a sealed copy")

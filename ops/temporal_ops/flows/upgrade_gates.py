@@ -14,7 +14,7 @@ from temporal_ops.core.upgrade_path import Hop
 from temporal_ops.errors import OpsError, Refused
 from temporal_ops.flows import replay
 from temporal_ops.flows.access import open_spec
-from temporal_ops.flows.lifecycle import environment_of
+from temporal_ops.flows.lifecycle import client_variables
 from temporal_ops.spec.base import format_duration
 from temporal_ops.spec.model import Spec
 from temporal_ops.spec.upgrade import Gate, Replay
@@ -56,7 +56,7 @@ async def run_gate(gate: Gate, cluster: Spec, hop: Hop, folder: Path) -> str:
         process = await asyncio.create_subprocess_exec(
             *gate.run,
             cwd=folder,
-            env=inherited | own | environment_of(cluster, endpoints),
+            env=inherited | own | client_variables(cluster, endpoints),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=log,
             stderr=log,
