@@ -14,6 +14,7 @@ from temporal_ops.spec.hosts import HostsSettings
 from temporal_ops.spec.kubernetes import KubernetesSettings
 from temporal_ops.spec.local import LocalSettings
 from temporal_ops.spec.namespaces import Namespace
+from temporal_ops.spec.upgrade import Upgrade
 
 
 class TargetChoice(Model):
@@ -48,6 +49,7 @@ class Spec(Model):
     database: Database = Field(default_factory=Database)
     backup: OptionalBackup = None
     """On Kubernetes and hosts this is required: to run without backups, write `backup: none`."""
+    upgrade: Upgrade = Field(default_factory=Upgrade)
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -81,6 +83,16 @@ class Spec(Model):
         if backup.verify_schedule:
             raise ValueError("only a local cluster has a verifySchedule; run `backup verify` from cron or CI")
         return backup
+
+    @model_validator(mode="after")
+    def _production_names_its_backups(self, info: ValidationInfo) -> Self:
+        """Only in a file that somebody wrote: a dump of the model leaves `none` out."""
+        if info.context and (self.target.kubernetes or self.target.hosts) and "backup" not in self.model_fields_set:
+            raise ValueError(
+                "a cluster on Kubernetes or hosts must name its backups: add "
+                f"`backup: {{destination: s3://BUCKET/PREFIX}}`, or `backup: {NO_BACKUPS}` to do without"
+            )
+        return self
 
     @model_validator(mode="after")
     def _remember_folder(self, info: ValidationInfo) -> Self:

@@ -71,6 +71,8 @@ class Agent:
             yield
 
     def _is_due(self) -> bool:
+        if self.data and (self.data / "standby.signal").exists():
+            return False
         archive = archiver.archive_of(self.data) if self.data else dumps.ARCHIVE
         last = catalog.newest(self.store, archive) if archive else None
         if last is None or last.version != self.config.version:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import assert_never
 
-from temporal_ops.adapters import postgres, server
+from temporal_ops.adapters import postgres, server, visibility_indexes
 from temporal_ops.adapters.files import to_yaml
 from temporal_ops.adapters.waiting import run_blocking
 from temporal_ops.core import defaults, steps
@@ -76,7 +76,7 @@ class LocalTarget:
             case steps.Converge():
                 self._converge(step.dynamic_config)
             case steps.SetDynamicConfig():
-                self._set_dynamic_config(step.dynamic_config)
+                self._set_dynamic_config(step.dynamic_config, always=True)
             case steps.RollServers():
                 self._start_servers(every_one=True)
             case steps.Stop():
@@ -225,6 +225,8 @@ class LocalTarget:
         login = self._database_login(self.ports)
         if not all(map(self._current, self._server_services())):
             server.migrate_schema(server.server_location(cluster.version, self.settings.server), login)
+            if not self._running_servers():
+                visibility_indexes.converge(login, cluster.visibility_indexes)
         if not self.spec.database.external and not self._running_servers():
             database.forget_members(login)
         if record.sealed:
@@ -252,12 +254,12 @@ class LocalTarget:
         self.supervisor.wait_ready(database.NAME, lambda: postgres.answers(admin, "postgres"))
         database.create_databases(self.folder, self.ports.postgres)
 
-    def _set_dynamic_config(self, config: DynamicConfig) -> None:
+    def _set_dynamic_config(self, config: DynamicConfig, *, always: bool = False) -> None:
         running = self._running_servers()
         logs_info = all(servers.logs_info(self.supervisor.launched(name)["env"]) for name in running)
         if self._sealed():
             config = seal.dynamic_config(config)
-        live_config.replace(self.folder, config, running, logs_info=logs_info)
+        live_config.replace(self.folder, config, running, logs_info=logs_info, always=always)
         record = self._record()
         self.backups.configure((record and record.version) or self.spec.cluster.version, config)
 
