@@ -1,15 +1,7 @@
 ---
 # Changes the dynamic config alone. Nothing restarts.
-- name: Read the inventory
-  ansible.builtin.import_playbook: inventory_check.yml
-
 - name: Check the hosts and the settings
-  hosts: temporal_servers:temporal_database
-  become: true
-  gather_facts: false
-  any_errors_fatal: true
-  roles:
-    - temporal_ops.hosts.temporal
+  ansible.builtin.import_playbook: preflight.yml
 
 - name: Change the dynamic config
   hosts: temporal_servers
@@ -21,3 +13,15 @@
       ansible.builtin.include_role:
         name: temporal_ops.hosts.temporal_server
         tasks_from: dynamic_config
+
+- name: Note it for the backups
+  hosts: temporal_servers:temporal_database
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Describe the cluster for its backups
+      ansible.builtin.include_role:
+        name: temporal_ops.hosts.temporal_backup
+        tasks_from: describe
+      when: temporal_plan.backup is not none

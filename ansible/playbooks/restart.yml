@@ -1,15 +1,7 @@
 ---
 # Restarts the servers one at a time, and stops at the first that does not come back.
-- name: Read the inventory
-  ansible.builtin.import_playbook: inventory_check.yml
-
 - name: Check the hosts and the settings
-  hosts: temporal_servers:temporal_database
-  become: true
-  gather_facts: false
-  any_errors_fatal: true
-  roles:
-    - temporal_ops.hosts.temporal
+  ansible.builtin.import_playbook: preflight.yml
 
 - name: Start the stopped servers
   hosts: temporal_servers:&temporal_server_down

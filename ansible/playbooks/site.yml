@@ -1,37 +1,7 @@
 ---
 # Installs or changes a cluster. Stopped services start together; running ones change one host at a time.
-- name: Read the inventory
-  ansible.builtin.import_playbook: inventory_check.yml
-
-- name: Check the hosts and the settings
-  hosts: temporal_servers:temporal_database
-  become: true
-  gather_facts: false
-  any_errors_fatal: true
-  roles:
-    - temporal_ops.hosts.temporal
-
-- name: Install the programs
-  hosts: temporal_servers:temporal_database
-  become: true
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Install the toolkit and the programs
-      ansible.builtin.include_role:
-        name: temporal_ops.hosts.temporal_toolkit
-
-    - name: Prepare for PostgreSQL
-      ansible.builtin.include_role:
-        name: temporal_ops.hosts.temporal_postgres
-        tasks_from: prepare
-      when: inventory_hostname in temporal_plan.databases
-
-    - name: Prepare for the server
-      ansible.builtin.include_role:
-        name: temporal_ops.hosts.temporal_server
-        tasks_from: prepare
-      when: inventory_hostname in temporal_plan.servers
+- name: Check the hosts and install the programs
+  ansible.builtin.import_playbook: install.yml
 
 - name: Start PostgreSQL
   hosts: temporal_database:&temporal_postgres_down
@@ -91,7 +61,7 @@
   roles:
     - temporal_ops.hosts.temporal_server
 
-- name: Set up namespaces, the UI and the exporter
+- name: Set up namespaces, backups, the UI and the exporter
   hosts: temporal_servers:temporal_database
   become: true
   gather_facts: false
@@ -102,6 +72,17 @@
         name: temporal_ops.hosts.temporal_server
         tasks_from: conclude
       when: inventory_hostname == temporal_plan.frontends[0]
+
+    - name: Describe the cluster for its backups
+      ansible.builtin.include_role:
+        name: temporal_ops.hosts.temporal_backup
+        tasks_from: describe
+      when: temporal_plan.backup is not none
+
+    - name: Schedule backups
+      ansible.builtin.include_role:
+        name: temporal_ops.hosts.temporal_backup
+      when: "'temporal-backup' in temporal_plan.hosts[inventory_hostname].units"
 
     - name: Run the UI
       ansible.builtin.include_role:
@@ -118,7 +99,7 @@
       ansible.builtin.include_role:
         name: temporal_ops.hosts.temporal
         tasks_from: retire
-      loop: [exporter, ui, server, proxy]
+      loop: [backup, archiver, exporter, ui, server, proxy]
       loop_control:
         loop_var: temporal_retired
       when: "'temporal-' ~ temporal_retired in ansible_facts.temporal_host.units | difference(temporal_plan.hosts[inventory_hostname].units)"

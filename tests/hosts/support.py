@@ -15,10 +15,12 @@ from hashlib import sha256
 from pathlib import Path
 
 import yaml
+from temporalio.runtime import Runtime, TelemetryConfig
 
-from temporal_ops.adapters import command, pki, server
+from temporal_ops.adapters import command, pki, server, temporal
 from temporal_ops.adapters.cache import cached
 from temporal_ops.adapters.waiting import wait_until
+from temporal_ops.core.endpoints import ClientTls, Endpoints
 from temporal_ops.errors import Unreachable
 from temporal_ops.flows.check import load_spec
 from temporal_ops.targets.hosts.playbook import COLLECTION, link_collection
@@ -38,7 +40,7 @@ def wheels_with_patroni():
     def download(folder):
         pip = [sys.executable, "-m", "pip"]
         # Published as source only, and pure Python.
-        command.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, "python-etcd"])
+        command.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, "python-etcd", "ydiff<1.5"])
         options = ["--only-binary", ":all:", "--python-version", PYTHON_VERSION, "--find-links", folder]
         command.run([*pip, "download", "--dest", folder, *options, PATRONI, *toolkit.glob("*.whl")])
 
@@ -51,7 +53,7 @@ class HostsCluster:
         self.hosts = hosts
         self.box = next(iter(hosts.values())).box
         self.folder = self.box.folder / "site"
-        self.folder.mkdir()
+        self.folder.mkdir(exist_ok=True)
         self.file = self.folder / "cluster.yaml"
         self.secrets = self.folder / ".temporal-ops" / "shop"
         link_collection(self.folder / "collections")
@@ -117,6 +119,15 @@ class HostsCluster:
             variables = "rendered/variables.yml"
         arguments = [f"{COLLECTION}.{name}", "-i", "inventory.yml", "-e", f"@{variables}", *options]
         return self._in_box(BIN / "ansible-playbook", *arguments, expect=expect).stdout
+
+    async def client(self):
+        """With a worker's own certificate; through the balancer, if there is one."""
+        self.run("client-certificate", "workers", "--out", "workers")
+        files = (self.folder / "workers" / name for name in ("ca.crt", "client.crt", "client.key"))
+        address = self.spec.target.hosts.frontend or f"{self.hosts['h1'].address}:7233"
+        options = temporal.connect_options(Endpoints(address, ClientTls(*files, "frontend.shop")))
+        with self.box.network():
+            return await temporal.connect(options | {"runtime": Runtime(telemetry=TelemetryConfig())})
 
     def pids(self, unit="temporal-server"):
         """On the hosts where it runs."""

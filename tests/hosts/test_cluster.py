@@ -52,8 +52,8 @@ def test_smoke_passes_with_mtls(shop):
         (7243, "frontend", "server/frontend.pem", True),
         (7243, "frontend", None, False),
         (7234, "internode", "server/internode.pem", True),
-        (7234, "internode", "ui/client.pem", False),
-        (6934, "internode", "ui/client.pem", False),
+        (7234, "internode", "ui/caller.pem", False),
+        (6934, "internode", "ui/caller.pem", False),
     ],
 )
 def test_each_port_admits_only_its_own_certificates(shop, port, authority, certificate, admitted):

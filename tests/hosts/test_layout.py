@@ -39,6 +39,7 @@ def prepare(folder, *machines, check_mode=True, **variables):
         "members": [each["name"] for each in machines],
         "machines": list(machines),
         "monitors": [],
+        "restoring": False,
         "variables": {f"temporal_{name}": value for name, value in (usual | variables).items()},
     }
     return roles.prepare(request)
@@ -46,6 +47,11 @@ def prepare(folder, *machines, check_mode=True, **variables):
 
 def alone(**changes):
     return machine(1, SERVERS, DATABASE, **changes)
+
+
+NEWCOMERS = [machine(2, DATABASE), machine(3, DATABASE)]
+THREE = {f"h{number}": {"address": f"10.0.0.{number}", "units": ["temporal-etcd"]} for number in (1, 2, 3)}
+MEMBER = {"hasDatabase": True, "hasEtcdData": True, "converged": {**PATRONI, "inventory": THREE}}
 
 
 @pytest.mark.parametrize(
@@ -78,10 +84,12 @@ def alone(**changes):
         ([alone(state={"identity": {"name": "other"}})], {}, "belongs to the cluster other"),
         ([alone(state={"server": DEPLOYED})], {}, "no host in temporal_database has its data"),
         (
-            [alone(state={"hasDatabase": True}), machine(2, DATABASE), machine(3, DATABASE)],
+            [alone(state={"hasDatabase": True, "converged": {"postgres": {"failover": "none"}}}), *NEWCOMERS],
             {"hosts": PATRONI},
             "cannot change in place",
         ),
+        ([alone(state=MEMBER), *NEWCOMERS], {"hosts": PATRONI}, "add one at a time"),
+        ([alone(state=MEMBER), *(machine(n, DATABASE, state=MEMBER) for n in (2, 4))], {"hosts": PATRONI}, "can leave"),
         (
             [alone(state={"hasDatabase": True, "server": DEPLOYED, "units": RUNNING})],
             {"cluster": {"transport": "plaintext"}},

@@ -126,7 +126,7 @@ def test_a_certificate_is_renewed_with_no_restart(shop):
     script = f"""
 import socket, ssl
 tls = ssl.create_default_context(cafile="/etc/temporal/authorities/frontend-ca.crt")
-tls.load_cert_chain("/etc/temporal/ui/client.pem")
+tls.load_cert_chain("/etc/temporal/ui/caller.pem")
 tls.set_alpn_protocols(["h2"])
 peer = tls.wrap_socket(socket.create_connection(("{front.address}", 7233)), server_hostname="frontend.shop")
 print(peer.getpeercert()["serialNumber"])

@@ -4,12 +4,11 @@ import asyncio
 import json
 
 import pytest
-from temporalio.runtime import Runtime, TelemetryConfig
 
-from temporal_ops.adapters import server, temporal
+from temporal_ops.adapters import server
 from temporal_ops.adapters.waiting import wait_until
-from temporal_ops.core.endpoints import ClientTls, Endpoints
 from temporal_ops.spec.cluster import DEFAULT_VERSION
+from tests.hosts.backups import restore_between_two_batches, with_store
 from tests.hosts.support import changed_counts, hosts_cluster, wheels_with_patroni
 from tests.support.ledger import steady_load
 from tests.support.upgrades import under_upgrade_load
@@ -48,14 +47,7 @@ def shop():
 
 @pytest.fixture
 async def client(shop):
-    """With a worker's own certificate, through the balancer."""
-    shop.run("client-certificate", "workers", "--out", "workers")
-    files = (shop.folder / "workers" / name for name in ("ca.crt", "client.crt", "client.key"))
-    endpoints = Endpoints(shop.spec.target.hosts.frontend, ClientTls(*files, "frontend.shop"))
-    with shop.box.network():
-        return await temporal.connect(
-            temporal.connect_options(endpoints) | {"runtime": Runtime(telemetry=TelemetryConfig())}
-        )
+    return await shop.client()
 
 
 @pytest.fixture
@@ -128,6 +120,23 @@ async def test_every_acknowledged_start_outlives_the_database_leader(shop, clien
         await asyncio.to_thread(wait_for_full_strength, standby)
     record(ledger)
     assert shop.pids() == before
+
+
+def test_a_database_host_that_lost_its_disk_is_rebuilt(shop):
+    # The first host is the one that may found a database, so it has the most to get wrong.
+    victim, witness = shop.hosts["d1"], shop.hosts["d2"]
+    victim.shell(
+        "systemctl stop temporal-postgres temporal-etcd; rm -r /var/lib/temporal-etcd /var/lib/temporal-postgres"
+    )
+    shop.apply()
+    wait_for_full_strength(witness)
+    assert shop.json("status")["healthy"]
+
+
+async def test_backups_can_be_turned_on_and_restored_to_a_time(shop):
+    with_store(shop).apply()
+    await restore_between_two_batches(shop)
+    wait_for_full_strength(shop.hosts["d1"])
 
 
 def test_a_second_run_changes_nothing(shop):

@@ -33,6 +33,8 @@ PROGRAMS = Path("/opt/temporal")
 STARTED_WITH = Path("/run/temporal-started")
 RECORD = CONFIG / "converged.json"
 DYNAMIC_CONFIG = CONFIG / "server/dynamic-config.yaml"
+# Holds a copy of the dynamic config, which changes without a whole play.
+BACKUP_CONFIG = CONFIG / "backup.json"
 
 
 def read(path: Path) -> str | None:
@@ -48,7 +50,7 @@ def checksums() -> dict[str, str]:
     return {
         str(path): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in managed
-        if path.is_file() and path not in (RECORD, DYNAMIC_CONFIG)
+        if path.is_file() and path not in (RECORD, DYNAMIC_CONFIG, BACKUP_CONFIG)
     }
 
 

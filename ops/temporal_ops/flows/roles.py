@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from temporal_ops.adapters import temporal
+from temporal_ops.adapters.backup import catalog
+from temporal_ops.adapters.backup.agent import foreign_backups
+from temporal_ops.adapters.backup.store import open_store
 from temporal_ops.adapters.stored_cluster import read_stored, record_release
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.core import guards
@@ -12,6 +15,7 @@ from temporal_ops.core.steps import Step
 from temporal_ops.errors import Refused
 from temporal_ops.flows.apply import reconcile_server
 from temporal_ops.flows.preflight import preflight
+from temporal_ops.spec.backup import Backup
 from temporal_ops.targets.hosts import variables
 from temporal_ops.targets.hosts.briefing import Briefing
 from temporal_ops.targets.hosts.fleet import Fleet
@@ -29,7 +33,8 @@ def prepare(request: dict[str, Any]) -> dict[str, Any]:
     machines = [read_machine(description) for description in request["machines"]]
     if left_out := sorted(set(request["members"]) - {machine.name for machine in machines}):
         raise Refused(f"the play leaves out {', '.join(left_out)}; run it on every host, without --limit")
-    return Briefing(Fleet(spec, machines, request["monitors"])).for_roles(check_mode=request["checkMode"])
+    fleet = Fleet(spec, machines, request["monitors"], request["restoring"])
+    return Briefing(fleet).for_roles(check_mode=request["checkMode"])
 
 
 def check_database(site: Site) -> None:
@@ -46,6 +51,13 @@ def check_database(site: Site) -> None:
             f"this cluster has run before, but the database {site.owner.databases.main} is empty; name the one "
             "with its data, or start afresh with `temporal-ops down --delete-data`"
         )
+
+
+def check_store(settings: Backup, *, new_database: bool) -> None:
+    """Beside the database, with the credentials that the agent gets."""
+    with open_store(settings, {}) as store:
+        if (last := catalog.newest(store)) and new_database:
+            raise Refused(foreign_backups(store, last))
 
 
 async def conclude(site: Site) -> list[Step]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from temporal_ops import assets
 from temporal_ops.core import defaults
+from temporal_ops.core.backup import config as backup_config
 from temporal_ops.spec.cluster import SUPPORTED_MINORS, Cluster
 from temporal_ops.spec.database import POSTGRES_MAJOR, Database
 from temporal_ops.spec.hosts import RoleSettings
@@ -23,6 +24,7 @@ _ROLE_PURPOSES = {
     "temporal_toolkit": "Install a host's programs and the temporal-ops command",
     "temporal_postgres": "Run PostgreSQL, alone or under Patroni",
     "temporal_server": "Run Temporal's services",
+    "temporal_backup": "Archive WAL and take scheduled backups",
     "temporal_ui": "Run Temporal's Web UI",
     "temporal_monitoring": "Provision an existing Prometheus and Grafana",
 }
@@ -57,6 +59,7 @@ def _shared_values() -> dict[str, Any]:
         "temporal_shared_environment": defaults.SERVER_ENVIRONMENT,
         "temporal_postgres_major": POSTGRES_MAJOR,
         "temporal_postgres_defaults": defaults.POSTGRES_SETTINGS,
+        "temporal_archive_settings": backup_config.POSTGRES_SETTINGS,
         "temporal_dynamic_config_defaults": {f"1.{minor}": dynamic_config(minor) for minor in SUPPORTED_MINORS},
     }
 

@@ -1,6 +1,6 @@
 """Settings of the hosts target. Less `inventory`, they are key for key the roles' `temporal_hosts`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -89,7 +89,7 @@ class RoleSettings(Model):
     frontend: Text | None = Field(None, pattern=r"^\S+:\d+$")
     """HOST:PORT of a load balancer before the frontends. Unset: commands call a frontend that is running."""
     environment: dict[_VariableName, SecretRef] = Field(default_factory=dict)
-    """More environment variables for the servers, such as the AWS_* credentials of an archive."""
+    """More environment variables for the servers and backups, such as the AWS_* credentials of an archive."""
     exporter: bool = True
     """Run the exporter on the first frontend host."""
 
@@ -101,6 +101,8 @@ class RoleSettings(Model):
 
 class HostsSettings(RoleSettings):
     """systemd services on the machines of an Ansible inventory."""
+
+    takes_backups: ClassVar[bool] = True
 
     inventory: SpecPath
     """The Ansible inventory, with the groups `temporal_servers` and `temporal_database`."""

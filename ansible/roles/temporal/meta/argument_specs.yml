@@ -150,7 +150,7 @@ argument_specs:
             description: 'HOST:PORT of a load balancer before the frontends. Unset: commands call a frontend that is running.'
           environment:
             type: dict
-            description: More environment variables for the servers, such as the AWS_* credentials of an archive.
+            description: More environment variables for the servers and backups, such as the AWS_* credentials of an archive.
           exporter:
             type: bool
             description: 'Run the exporter on the first frontend host. Default: True.'

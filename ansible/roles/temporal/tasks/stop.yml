@@ -7,11 +7,11 @@
     name: "{{ item }}"
     enabled: false
     state: stopped
-  loop: "{{ ['temporal-exporter', 'temporal-ui', 'temporal-server', 'temporal-proxy'] | select('in', ansible_facts.temporal_host.units) }}"
+  loop: "{{ ['backup', 'exporter', 'ui', 'server', 'proxy'] | map('regex_replace', '^', 'temporal-') | select('in', ansible_facts.temporal_host.units) }}"
 
 - name: Stop the database
   ansible.builtin.systemd_service:
     name: "{{ item }}"
     enabled: false
     state: stopped
-  loop: "{{ ['temporal-postgres', 'temporal-etcd'] | select('in', ansible_facts.temporal_host.units) }}"
+  loop: "{{ ['temporal-postgres', 'temporal-archiver', 'temporal-etcd'] | select('in', ansible_facts.temporal_host.units) }}"

@@ -36,6 +36,8 @@
       name: postgres
       description: PostgreSQL for Temporal
       command: "{{ temporal_postgres_bin }}/postgres -c config_file=/etc/temporal/postgres/postgresql.conf"
+      # So that it stops before the archiver, which ships its last WAL.
+      after: [temporal-archiver.service]
       # SIGINT is the fast shutdown; on SIGTERM it would wait for every client to leave.
       settings: "{{ temporal_postgres_unit_settings | combine({'KillSignal': 'SIGINT'}) }}"
 

@@ -1,10 +1,11 @@
 ---
 temporal_postgres_bin: "{{ temporal_plan.folders.postgres }}/bin"
-temporal_postgres_data: /var/lib/temporal-postgres/data
 temporal_postgres_certificate: /etc/temporal/postgres/database.pem
 temporal_postgres_authority: "{{ temporal_authorities }}/database-ca.crt"
 
-temporal_postgres_settings: "{{ temporal_postgres_defaults | combine(temporal_postgres_placement, temporal_plan.postgres.settings) }}"
+temporal_postgres_settings: >-
+  {{ temporal_postgres_defaults | combine(temporal_postgres_placement, temporal_postgres_archiving, temporal_plan.postgres.settings) }}
+temporal_postgres_archiving: "{{ temporal_archive_settings if temporal_plan.backup else {'archive_mode': 'off'} }}"
 temporal_postgres_placement:
   max_connections: "{{ temporal_plan.maxConnections }}"
   shared_buffers: "{{ temporal_postgres_defaults.shared_buffers if ansible_facts.temporal_host.memoryMb > 3500 else '128MB' }}"
@@ -31,7 +32,6 @@ temporal_postgres_unit_settings:
   KillMode: mixed
   TimeoutStopSec: 600
 
-temporal_postgres_patroni_url: "https://{{ temporal_endpoint }}:8008"
 # What Patroni keeps in etcd, for all members alike.
 temporal_postgres_patroni_shared:
   ttl: 20
@@ -66,9 +66,6 @@ temporal_postgres_patroni:
     protocol: https
     cacert: "{{ temporal_postgres_authority }}"
     cert: "{{ temporal_postgres_certificate }}"
-  bootstrap:
-    dcs: "{{ temporal_postgres_patroni_shared }}"
-    initdb: [data-checksums, {encoding: UTF8}, {locale: C}]
   postgresql:
     listen: "{{ temporal_endpoint }}:5432"
     connect_address: "{{ temporal_endpoint }}:5432"
@@ -83,30 +80,39 @@ temporal_postgres_patroni:
     parameters: "{{ temporal_postgres_settings }}"
     pg_hba: "{{ temporal_postgres_access.splitlines() }}"
   watchdog: {mode: "off"}
+# Only one member may found the database. After a restore the others are empty, and must copy it instead.
+temporal_postgres_founder:
+  bootstrap:
+    dcs: "{{ temporal_postgres_patroni_shared }}"
+    initdb: [data-checksums, {encoding: UTF8}, {locale: C}]
 temporal_postgres_login:
   username: postgres
   sslmode: verify-full
   sslrootcert: "{{ temporal_postgres_authority }}"
 
 temporal_postgres_etcd:
-  name: "{{ inventory_hostname }}"
-  data-dir: /var/lib/temporal-etcd
-  logger: zap
-  log-level: warn
-  listen-client-urls: "https://{{ temporal_endpoint }}:2379"
-  advertise-client-urls: "https://{{ temporal_endpoint }}:2379"
-  listen-peer-urls: "https://{{ temporal_endpoint }}:2380"
-  initial-advertise-peer-urls: "https://{{ temporal_endpoint }}:2380"
-  initial-cluster: "{{ temporal_plan.databases | zip(temporal_database_endpoints) | map('join', '=https://') | map('regex_replace', '$', ':2380') | join(',') }}"
-  initial-cluster-token: "{{ temporal_name }}"
-  enable-grpc-gateway: true
+  ETCD_NAME: "{{ inventory_hostname }}"
+  ETCD_DATA_DIR: /var/lib/temporal-etcd
+  ETCD_LOGGER: zap
+  ETCD_LOG_LEVEL: warn
+  ETCD_LISTEN_CLIENT_URLS: "https://{{ temporal_endpoint }}:2379"
+  ETCD_ADVERTISE_CLIENT_URLS: "https://{{ temporal_endpoint }}:2379"
+  ETCD_LISTEN_PEER_URLS: "https://{{ temporal_endpoint }}:2380"
+  ETCD_INITIAL_ADVERTISE_PEER_URLS: "https://{{ temporal_endpoint }}:2380"
   # Patroni writes every few seconds, and etcd keeps every revision unless told otherwise.
-  auto-compaction-mode: periodic
-  auto-compaction-retention: 1h
-  client-transport-security: "{{ temporal_postgres_etcd_tls }}"
-  peer-transport-security: "{{ temporal_postgres_etcd_tls }}"
-temporal_postgres_etcd_tls:
-  cert-file: /etc/temporal/etcd/database.pem
-  key-file: /etc/temporal/etcd/database.pem
-  trusted-ca-file: "{{ temporal_postgres_authority }}"
-  client-cert-auth: true
+  ETCD_AUTO_COMPACTION_RETENTION: 1h
+  ETCD_CERT_FILE: /etc/temporal/etcd/database.pem
+  ETCD_KEY_FILE: /etc/temporal/etcd/database.pem
+  ETCD_TRUSTED_CA_FILE: "{{ temporal_postgres_authority }}"
+  ETCD_CLIENT_CERT_AUTH: "true"
+  ETCD_PEER_CERT_FILE: /etc/temporal/etcd/database.pem
+  ETCD_PEER_KEY_FILE: /etc/temporal/etcd/database.pem
+  ETCD_PEER_TRUSTED_CA_FILE: "{{ temporal_postgres_authority }}"
+  ETCD_PEER_CLIENT_CERT_AUTH: "true"
+
+# Read only by a member that has no data yet.
+temporal_postgres_etcd_first_start:
+  ETCD_INITIAL_CLUSTER: >-
+    {{ temporal_plan.databases | zip(temporal_database_endpoints) | map('join', '=https://') | map('regex_replace', '$', ':2380') | join(',') }}
+  ETCD_INITIAL_CLUSTER_TOKEN: "{{ temporal_name }}"
+  ETCD_INITIAL_CLUSTER_STATE: "{{ 'existing' if temporal_plan.etcdFounded else 'new' }}"

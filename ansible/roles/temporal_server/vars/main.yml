@@ -19,16 +19,11 @@ temporal_server_secret_environment: >-
 temporal_server_archive_uri: "{{ temporal_plan.cluster.archival.destination | default('') }}"
 temporal_server_archive: "{{ temporal_server_archive_uri[7:] | urldecode if temporal_server_archive_uri is match('file://') else '' }}"
 
-temporal_server_defaults: >-
-  {{ temporal_dynamic_config_defaults[temporal_plan.cluster.version.rpartition('.')[0]][temporal_plan.cluster.transport] }}
-temporal_server_dynamic_config: >-
-  {{ temporal_dynamic_config | temporal_ops.hosts.with_defaults(temporal_server_defaults if temporal_add_defaults else {}) }}
-
 temporal_server_whole_request: "{{ temporal_role_request | combine(temporal_plan.preflight, temporal_server_wanted) }}"
 temporal_server_wanted:
   name: "{{ temporal_name }}"
-  namespaces: "{{ temporal_namespaces }}"
-  dynamicConfig: "{{ temporal_server_dynamic_config }}"
+  namespaces: "{{ temporal_namespaces if temporal_manage_namespaces | default(true) else [] }}"
+  dynamicConfig: "{{ temporal_whole_dynamic_config }}"
 
 temporal_server_schema_environment:
   PATH: "{{ temporal_server_programs }}:/usr/bin:/bin"

@@ -6,13 +6,15 @@
   vars:
     temporal_account:
       name: exporter
-      secrets: ["{{ temporal_toolkit_certificate }}", "{{ temporal_toolkit_password }}"]
+      secrets: [caller.pem, store.env, "{{ temporal_toolkit_exporter.password }}"]
 
 - name: Write the exporter's settings
   ansible.builtin.copy:
-    content: "{{ temporal_toolkit_exporter_environment | combine(temporal_toolkit_exporter_tls if temporal_mtls else {}) | temporal_ops.hosts.to_environment }}"
+    content: "{{ temporal_caller_environment | combine(temporal_toolkit_backup_environment) | temporal_ops.hosts.to_environment }}"
     dest: /etc/temporal/exporter/exporter.env
     mode: "0644"
+  vars:
+    temporal_caller: "{{ temporal_toolkit_exporter }}"
 
 - name: Run the exporter
   ansible.builtin.include_role:
@@ -26,9 +28,10 @@
       watches:
         - /opt/temporal/toolkit/.complete
         - /etc/temporal/exporter/exporter.env
-        - "/etc/temporal/exporter/{{ temporal_toolkit_password }}"
+        - /etc/temporal/exporter/store.env
+        - "/etc/temporal/exporter/{{ temporal_toolkit_exporter.password }}"
       settings:
-        EnvironmentFile: /etc/temporal/exporter/exporter.env
+        EnvironmentFile: /etc/temporal/exporter/*.env
         MemoryMax: 512M
 
 - name: Wait for the exporter

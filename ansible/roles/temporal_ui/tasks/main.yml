@@ -6,7 +6,7 @@
   vars:
     temporal_account:
       name: ui
-      secrets: [client.pem]
+      secrets: [caller.pem]
 
 - name: Write the UI's settings
   ansible.builtin.copy:
@@ -23,7 +23,7 @@
       name: ui
       description: Temporal Web UI
       command: "{{ temporal_plan.folders.ui }}/ui-server --root /etc/temporal/ui --config . start"
-      watches: [/etc/temporal/ui/base.yaml, /etc/temporal/ui/client.pem]
+      watches: [/etc/temporal/ui/base.yaml, /etc/temporal/ui/caller.pem]
 
 # Its health check passes with Temporal down, so this asks for something that only the server knows.
 - name: Wait until the UI reaches the server

@@ -12,7 +12,7 @@ temporal_ui_settings:
 
 temporal_ui_tls:
   caFile: "{{ temporal_tls.frontend.caFile }}"
-  certFile: /etc/temporal/ui/client.pem
-  keyFile: /etc/temporal/ui/client.pem
+  certFile: /etc/temporal/ui/caller.pem
+  keyFile: /etc/temporal/ui/caller.pem
   serverName: "{{ temporal_tls.frontend.serverName }}"
   enableHostVerification: true

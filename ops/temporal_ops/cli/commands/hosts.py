@@ -60,6 +60,21 @@ def check_database() -> None:
 
 
 @role.command()
+def check_store(new_database: bool = False) -> None:
+    from temporal_ops.flows import roles
+    from temporal_ops.spec.backup import Backup
+
+    roles.check_store(Backup.model_validate_json(sys.stdin.buffer.read()), new_database=new_database)
+
+
+@role.command()
+def join_etcd(timeout: Annotated[float, typer.Option()]) -> None:
+    from temporal_ops.targets.hosts import etcd
+
+    etcd.join(_site(), timeout)
+
+
+@role.command()
 def create_databases() -> None:
     from temporal_ops.targets.hosts import database
 

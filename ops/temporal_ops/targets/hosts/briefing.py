@@ -1,14 +1,18 @@
 """What the controller works out for the roles: each host's part, its programs and its secrets."""
 
 import json
+import shlex
 from functools import cached_property
 from typing import Any
 
 from temporal_ops import assets
+from temporal_ops.adapters.backup.store import credentials
+from temporal_ops.core.backup.config import agent_config
+from temporal_ops.core.wiring import ServicePorts
 from temporal_ops.errors import Refused
 from temporal_ops.targets.hosts import guards
-from temporal_ops.targets.hosts.fleet import Fleet
-from temporal_ops.targets.hosts.machine import Machine
+from temporal_ops.targets.hosts.fleet import PORTS, Fleet
+from temporal_ops.targets.hosts.machine import Machine, endpoint
 from temporal_ops.targets.hosts.programs import Programs
 from temporal_ops.targets.hosts.secrets import AUTHORITIES, ClusterSecrets
 from temporal_ops.targets.hosts.toolkit_wheel import digest, read_tree
@@ -36,12 +40,13 @@ class Briefing:
     def converged(self) -> dict[str, Any]:
         """Everything that decides what the hosts hold, dynamic config aside. They keep it once they match."""
         fleet, spec = self.fleet, self.fleet.spec
-        credentials = json.dumps([self._secrets, self._authorities], sort_keys=True).encode()
+        secrets = json.dumps([self._secrets, self._authorities], sort_keys=True).encode()
         return {
             "cluster": spec.cluster.model_dump(mode="json"),
             "database": self._external_database,
             "postgres": fleet.settings.postgres.model_dump(mode="json"),
             "frontend": fleet.settings.frontend,
+            "backup": self._backup and self._backup["backup"],
             "inventory": {
                 machine.name: {"address": machine.address, "services": machine.services, "units": fleet.units(machine)}
                 for machine in fleet.machines
@@ -49,7 +54,7 @@ class Briefing:
             "monitoring": fleet.monitors and [fleet.monitors, digest(read_tree(_DASHBOARDS))],
             "programs": {**self.programs.folders(), "toolkit": self.programs.toolkit.id},
             "roles": digest(read_tree(assets.bundle() / "ansible" / "roles")),
-            "certificates or passwords": digest({"all": credentials}),
+            "certificates or passwords": digest({"all": secrets}),
         }
 
     def _plan(self, *, packed: bool) -> dict[str, Any]:
@@ -59,6 +64,12 @@ class Briefing:
             "postgres": fleet.settings.postgres.model_dump(mode="json"),
             "externalDatabase": self._external_database,
             "frontendAddress": fleet.frontend_address(fleet.frontends[0]),
+            "callerLink": self._caller_link,
+            "callerAddress": endpoint(fleet.frontends[0].address, self._caller_ports.grpc),
+            "backup": self._backup,
+            "newDatabase": fleet.new_database,
+            "etcdFounded": fleet.etcd_founded,
+            "deployedVersion": fleet.deployed and fleet.deployed.cluster["version"],
             "maxConnections": fleet.max_connections,
             "servers": [machine.name for machine in fleet.servers],
             "frontends": [machine.name for machine in fleet.frontends],
@@ -85,6 +96,20 @@ class Briefing:
                 for machine in fleet.machines
             },
         }
+
+    @property
+    def _caller_link(self) -> str:
+        """With JWT the toolkit's services have no token, so they call the internal frontend as peers."""
+        return "internode" if self.fleet.spec.cluster.jwt else "frontend"
+
+    @property
+    def _caller_ports(self) -> ServicePorts:
+        return PORTS.internal_frontend if self.fleet.spec.cluster.jwt else PORTS.frontend
+
+    @cached_property
+    def _backup(self) -> dict[str, Any] | None:
+        """The agent's config, which the roles complete with the dynamic config."""
+        return json.loads(agent_config(self.fleet.spec, {})) if self.fleet.spec.backup else None
 
     @property
     def _external_database(self) -> dict[str, Any] | None:
@@ -115,13 +140,21 @@ class Briefing:
         if machine.services:
             for link in ("internode", "frontend"):
                 held[f"{link}.pem"] = secrets.certificate(link, machine.name, self._names(machine, link))
-            held["client.pem"] = secrets.certificate("frontend", f"tools on {machine.name}")
-            held["environment"] = {name: value.read() for name, value in self.fleet.settings.environment.items()}
+            held["environment"] = self._environment
+        if {"temporal-ui", "temporal-exporter", "temporal-backup"} & set(self.fleet.units(machine)):
+            held["caller.pem"] = secrets.certificate(self._caller_link, f"tools on {machine.name}")
+            backup = self.fleet.spec.backup
+            variables = self._environment | credentials(backup) if backup else {}
+            held["store.env"] = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
         if machine.holds_database:
             # Servers reach Patroni's leader through a proxy on their own loopback.
             held["database.pem"] = secrets.certificate("database", machine.name, [machine.address, "127.0.0.1"])
             held["postgres.password"] = secrets.password("postgres")
         return held
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        return {name: value.read() for name, value in self.fleet.settings.environment.items()}
 
     def _names(self, machine: Machine, link: str) -> list[str]:
         balancer = self.fleet.settings.frontend if link == "frontend" else None

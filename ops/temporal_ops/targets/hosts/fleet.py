@@ -28,6 +28,8 @@ class Fleet:
     machines: list[Machine]
     monitors: list[str]
     """The hosts that run Prometheus or Grafana."""
+    restoring: bool = False
+    """The database is about to be replaced from a backup."""
 
     @property
     def settings(self) -> HostsSettings:
@@ -65,6 +67,16 @@ class Fleet:
         return self.dynamic_configs[-1] if self.dynamic_configs else None
 
     @property
+    def new_database(self) -> bool:
+        has_data = self.deployed or any(machine.state.has_database for machine in self.databases)
+        return bool(self.databases) and not has_data and not self.restoring
+
+    @property
+    def etcd_founded(self) -> bool:
+        """A founding that was cut short does not count: its members still wait for the rest."""
+        return any(machine.state.has_etcd_data and machine.state.has_database for machine in self.databases)
+
+    @property
     def service_instances(self) -> int:
         return sum(len(self.services(machine)) for machine in self.servers)
 
@@ -92,11 +104,14 @@ class Fleet:
 
     def units(self, machine: Machine) -> list[str]:
         """The systemd services that belong on a host, in the order in which they start."""
+        backed_up = self.spec.backup is not None
         wanted = {
+            "archiver": backed_up and machine.holds_database,
             "etcd": machine.holds_database and self.patroni,
             "postgres": machine.holds_database,
             "proxy": machine.services and self.patroni,
             "server": machine.services,
+            "backup": backed_up and machine in (self.databases or self.servers[:1]),
             "ui": self.spec.cluster.ui and "frontend" in machine.services,
             "exporter": self.settings.exporter and [machine] == self.frontends[:1],
         }

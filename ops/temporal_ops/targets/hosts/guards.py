@@ -19,7 +19,8 @@ def refusals(fleet: Fleet, secrets: ClusterSecrets) -> list[str]:
     """A layout's faults come alone, because the later checks presume a sound one."""
     return [*_platforms(fleet), *_addresses(fleet), *_services(fleet), *_database_layout(fleet)] or [
         *foreign_hosts(fleet, secrets),
-        *_missing_data(fleet),
+        *(() if fleet.restoring else _missing_data(fleet)),
+        *_database_members(fleet),
         *_changes_that_cannot_roll(fleet),
     ]
 
@@ -51,13 +52,14 @@ def _platforms(fleet: Fleet) -> Iterator[str]:
             )
         sent = {
             "the server": machine.services and fleet.settings.server.source != "release",
+            "the backup programs": "temporal-backup" in fleet.units(machine),
             "PostgreSQL": machine.holds_database and fleet.settings.postgres.source == "controller",
         }
         for program, from_controller in sent.items():
             if from_controller and controller != ("linux", machine.architecture):
                 yield (
                     f"{machine.name} is linux/{machine.architecture} and cannot run {program} from this "
-                    f"{'/'.join(controller)} controller; use a controller like it, or the default source"
+                    f"{'/'.join(controller)} controller; use a controller like it"
                 )
 
 
@@ -103,15 +105,30 @@ def _database_layout(fleet: Fleet) -> Iterator[str]:
 
 
 def _missing_data(fleet: Fleet) -> Iterator[str]:
-    states = [machine.state for machine in fleet.databases]
-    has_data, has_etcd = any(state.has_database for state in states), any(state.has_etcd_data for state in states)
-    if states and fleet.deployed and not has_data:
+    holders = [machine for machine in fleet.databases if machine.state.has_database]
+    if fleet.databases and fleet.deployed and not holders:
         yield (
             f"this cluster has run before, but no host in {DATABASE_GROUP} has its data; list the host that does, "
             "restore a backup, or start afresh with `temporal-ops down --delete-data`"
         )
-    elif has_data and has_etcd != fleet.patroni:
-        yield "postgres.failover cannot change in place; set it back, and move with a backup and a restore"
+    elif fleet.patroni and not fleet.etcd_founded and holders not in ([], fleet.databases[:1]):
+        yield f"etcd has no data, so the first host of {DATABASE_GROUP} must be the only one with a database"
+
+
+def _database_members(fleet: Fleet) -> Iterator[str]:
+    records = [each.state.converged for each in fleet.databases if each.state.has_database and each.state.converged]
+    if not records:
+        return
+    if records[0]["postgres"]["failover"] != fleet.settings.postgres.failover:
+        yield "postgres.failover cannot change in place; set it back, or restore a backup onto new hosts"
+    elif fleet.etcd_founded:
+        before = {host["address"] for host in records[0]["inventory"].values() if "temporal-etcd" in host["units"]}
+        joining = [machine.name for machine in fleet.databases if not machine.state.has_etcd_data]
+        leaving = before - {machine.address for machine in fleet.databases}
+        if len(joining) > 1:
+            yield f"{' and '.join(joining)} would join etcd together and could cost it its quorum; add one at a time"
+        elif len(leaving) > len(joining):
+            yield f"{', '.join(sorted(leaving))} can leave {DATABASE_GROUP} only as an empty host takes its place"
 
 
 def _changes_that_cannot_roll(fleet: Fleet) -> Iterator[str]:

@@ -34,6 +34,7 @@ class Site(Model):
     dynamic_config: DynamicConfig = Field(default_factory=dict)
     deployed_config: DynamicConfig | None = None
     service_instances: int = 0
+    patroni: dict[str, Any] = Field(default_factory=dict)
     name: str = ""
     namespaces: list[Any] = Field(default_factory=list)
 

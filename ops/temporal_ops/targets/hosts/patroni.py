@@ -9,7 +9,6 @@ import requests
 from temporal_ops.adapters import command
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.errors import Unreachable
-from temporal_ops.spec.document import read_document
 from temporal_ops.targets.hosts.machine import endpoint
 from temporal_ops.targets.hosts.on_host import CONFIG, DATABASE_AUTHORITY, Site
 
@@ -18,14 +17,14 @@ _PORT = 8008
 
 def settle(site: Site, seconds: float) -> Iterator[str]:
     """Return once this member leads or follows, with its settings in force. Yields what it changed."""
-    shared = read_document(CONFIG / "postgres" / "patroni.yaml").data["bootstrap"]["dcs"]
+    shared = site.patroni
     base = f"https://{endpoint(site.wiring.bind_on, _PORT)}"
 
     def wait_until_ready() -> None:
         wait_until(lambda: call("GET", f"{base}/readiness"), "this member to lead or to follow", seconds)
 
     wait_until_ready()
-    # Patroni reads this part of its file only when it founds the cluster.
+    # Patroni takes these from its file only when it founds the cluster.
     if call("GET", f"{base}/config").json() != shared:
         call("PUT", f"{base}/config", shared)
         yield "changed the shared settings"

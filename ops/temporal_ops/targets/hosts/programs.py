@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from temporal_ops.adapters import command, conda, server
+from temporal_ops.adapters.backup import barman
 from temporal_ops.adapters.cache import cached
 from temporal_ops.adapters.waiting import run_blocking
 from temporal_ops.errors import OpsError, Refused
@@ -94,6 +95,22 @@ def controller_postgres() -> Program:
     return conda_program("postgres", version, (f"postgresql {version}.*",))
 
 
+def controller_barman() -> Program:
+    """Its Python runs from any folder; only the first line of each script names one."""
+    name = barman.PROGRAM.location("python").parent.parent.name
+
+    def gather(scratch: Path) -> dict[str, Path]:
+        scripts = barman.PROGRAM.path("barman-cloud-backup").parent
+        contents = {part: scripts.parent / part for part in ("bin", "lib", "ssl")}
+        for script in scripts.glob("barman-cloud-*"):
+            (moved := scratch / script.name).write_text(f"#!{HOME}/{name}/bin/python\n{script.read_text('utf-8')}")
+            moved.chmod(0o755)
+            contents[f"bin/{script.name}"] = moved
+        return contents
+
+    return Program(name, "conda", gather)
+
+
 class Programs:
     """Naming a program builds nothing; only `Program.archive` does."""
 
@@ -106,7 +123,8 @@ class Programs:
         wanted = [
             self.server if "temporal-server" in units else None,
             self.ui if "temporal-ui" in units else None,
-            self.postgres if "temporal-postgres" in units else None,
+            self.postgres if {"temporal-postgres", "temporal-backup"} & set(units) else None,
+            controller_barman() if "temporal-archiver" in units else None,
             self.toolkit,
             self.wheels,
         ]
@@ -119,6 +137,7 @@ class Programs:
         return {
             "server": self.server.folder,
             "ui": self.ui.folder if self._fleet.spec.cluster.ui else "",
+            "barman": controller_barman().folder if self._fleet.spec.backup else "",
             "postgres": self.postgres.folder if self.postgres else f"/usr/lib/postgresql/{POSTGRES_MAJOR}",
         }
 
@@ -161,7 +180,9 @@ class Programs:
 
     @cached_property
     def postgres(self) -> Program | None:
-        return controller_postgres() if self._fleet.settings.postgres.source == "controller" else None
+        spec = self._fleet.spec
+        dumps = spec.database.external and spec.backup
+        return controller_postgres() if dumps or self._fleet.settings.postgres.source == "controller" else None
 
     @cached_property
     def toolkit(self) -> Program:

@@ -13,6 +13,7 @@ from temporal_ops.core.observed import Deployment
 from temporal_ops.errors import Refused, Unreachable
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.hosts import database, drift, guards, playbook, variables
+from temporal_ops.targets.hosts.backups import HostsBackups
 from temporal_ops.targets.hosts.briefing import Briefing
 from temporal_ops.targets.hosts.fleet import POSTGRES_PORT, Fleet
 from temporal_ops.targets.hosts.machine import SERVER_UNIT, read_machine
@@ -26,6 +27,7 @@ class HostsTarget:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.settings = variables.settings_of(spec)
+        self.backups = HostsBackups(self._play)
         self._last_seen: tuple[Fleet, dict[str, str]] | None = None
 
     def render(self, dynamic_config: DynamicConfig) -> dict[str, str]:
@@ -105,7 +107,7 @@ class HostsTarget:
         self._last_seen = None
         given = variables.to_variables(self.spec, dynamic_config or {})
         # The command sets up namespaces itself, the same way on every target.
-        given |= {"temporal_namespaces": [], **more}
+        given |= {"temporal_manage_namespaces": False, **more}
         given["temporal_hosts"]["secrets"] = str(ClusterSecrets(self.spec).folder)
         playbook.run(name, self.settings.inventory, given, locks=_held_locks)
 

@@ -3,6 +3,7 @@ temporal_me: "{{ temporal_plan.hosts[inventory_hostname] }}"
 temporal_mtls: "{{ temporal_plan.cluster.transport == 'mtls' }}"
 temporal_patroni: "{{ temporal_plan.postgres.failover == 'patroni' }}"
 temporal_authorities: /etc/temporal/authorities
+temporal_postgres_data: /var/lib/temporal-postgres/data
 # An IPv6 address needs brackets before a port.
 temporal_endpoint: "{{ temporal_me.address | regex_replace('^(.*:.*)$', '[\\1]') }}"
 temporal_database_addresses: "{{ temporal_plan.databases | map('extract', temporal_plan.hosts, 'address') }}"
@@ -49,3 +50,27 @@ temporal_wiring:
   tls: "{{ temporal_tls if temporal_mtls else none }}"
 
 temporal_members: "{{ (groups.temporal_servers | default([]) + groups.temporal_database | default([])) | unique }}"
+
+temporal_release_defaults: >-
+  {{ temporal_dynamic_config_defaults[temporal_plan.cluster.version.rpartition('.')[0]][temporal_plan.cluster.transport] }}
+temporal_whole_dynamic_config: >-
+  {{ temporal_dynamic_config | temporal_ops.hosts.with_defaults(temporal_release_defaults if temporal_add_defaults else {}) }}
+
+# How a toolkit service reaches Temporal and the database, given temporal_caller: its folder, address and login.
+temporal_caller_environment: "{{ temporal_caller_login | combine(temporal_caller_tls if temporal_mtls else {}) }}"
+temporal_caller_login:
+  TEMPORAL_ADDRESS: "{{ temporal_caller.address }}"
+  TEMPORAL_CONFIG_FILE: /dev/null
+  TEMPORAL_OPS_DATABASE_HOST: "{{ temporal_caller.database.host }}"
+  TEMPORAL_OPS_DATABASE_PORT: "{{ temporal_caller.database.port }}"
+  TEMPORAL_OPS_DATABASE_USER: "{{ temporal_caller.database.user }}"
+  TEMPORAL_OPS_DATABASE_PASSWORD_FILE: "{{ temporal_caller.folder }}/{{ temporal_caller.password }}"
+  TEMPORAL_OPS_DATABASE_MAIN: "{{ temporal_caller.database.databases.main }}"
+  TEMPORAL_OPS_DATABASE_VISIBILITY: "{{ temporal_caller.database.databases.visibility }}"
+  TEMPORAL_OPS_DATABASE_TLS: "{{ temporal_caller.database.tls }}"
+  TEMPORAL_OPS_DATABASE_CA_FILE: "{{ temporal_caller.database.caFile }}"
+temporal_caller_tls:
+  TEMPORAL_TLS_CLIENT_CERT_PATH: "{{ temporal_caller.folder }}/caller.pem"
+  TEMPORAL_TLS_CLIENT_KEY_PATH: "{{ temporal_caller.folder }}/caller.pem"
+  TEMPORAL_TLS_SERVER_CA_CERT_PATH: "{{ temporal_tls[temporal_plan.callerLink].caFile }}"
+  TEMPORAL_TLS_SERVER_NAME: "{{ temporal_tls[temporal_plan.callerLink].serverName }}"

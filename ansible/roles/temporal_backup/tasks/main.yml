@@ -1,0 +1,12 @@
+---
+- name: Run the backup scheduler
+  ansible.builtin.include_role:
+    name: temporal_ops.hosts.temporal
+    tasks_from: service
+  vars:
+    temporal_service: "{{ temporal_backup_unit | combine(temporal_backup_scheduler) }}"
+    temporal_backup_scheduler:
+      name: backup
+      description: Scheduled backups of Temporal's databases
+      command: "{{ temporal_backup_agent }} schedule {{ temporal_backup_data | join(' ') }}"
+      after: [temporal-postgres.service]
