@@ -101,7 +101,7 @@ def listing(spec: Spec) -> Listing:
         fault = catalog.damage(backup, stored)
         if chain and not chain.consistent:
             fault = f"WAL segment {chain.missing} is missing"
-        state, detail = ("damaged", fault) if fault else _judge(verifications.get(backup.id))
+        state, detail = _judge(fault, verifications.get(backup.id))
         found.backups.append(Entry(backup.id, backup.kind, backup.version, backup.finished, backup.size, state, detail))
         if state in ("damaged", "failed"):
             found.problems.append(f"backup {backup.id}: {detail}")
@@ -113,7 +113,9 @@ def listing(spec: Spec) -> Listing:
     return found
 
 
-def _judge(verification: Verification | None) -> tuple[State, str]:
+def _judge(fault: str | None, verification: Verification | None) -> tuple[State, str]:
+    if fault:
+        return "damaged", fault
     if verification is None:
         return "unverified", "no server has run on it yet"
     when = points.utc(verification.time)

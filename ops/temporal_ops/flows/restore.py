@@ -39,9 +39,13 @@ async def restore(
 ) -> Restored:
     target = target_for(spec)
     with backup.store_of(spec) as store, target.lock():
-        point = points.choose(catalog.backups(store), backup_id, until, datetime.now(UTC))
+        backups = catalog.backups(store)
+        point = points.choose(backups, backup_id, until, datetime.now(UTC))
         points.check_fit(point, spec)
-        catalog.check_restorable(store, point)
+        chain = catalog.check_restorable(store, point)
+        if until and not (point.backup.archive == backups[-1].archive and _runs(target)):
+            # Only a running database has more WAL to archive as it stops.
+            points.check_reach(point.backup, chain, until)
         if owner := _external_login(spec):
             dumps.check_loadable(point.backup, owner)
         elif isinstance(target, LocalTarget):
@@ -95,6 +99,10 @@ async def _protect(spec: Spec) -> str | None:
     except OpsError as error:
         terminal.note(f"warning: the restored cluster has no backup yet; run `temporal-ops backup create`: {error}")
         return None
+
+
+def _runs(target: Target) -> bool:
+    return any(component.running for component in target.observe().components)
 
 
 def _external_login(spec: Spec) -> DatabaseLogin | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from temporalio.service import RPCError
 
 from temporal_ops import terminal
+from temporal_ops.adapters import server
 from temporal_ops.adapters.backup import catalog, census, witness
 from temporal_ops.adapters.backup.store import Store
 from temporal_ops.core.backup import findings, points
@@ -19,6 +20,7 @@ from temporal_ops.flows import smoke
 from temporal_ops.flows.access import open_spec
 from temporal_ops.flows.sealed import scratch_spec, start_copy
 from temporal_ops.spec.model import Spec
+from temporal_ops.targets.local.target import LocalTarget
 from temporal_smoke.results import Result, Status
 
 
@@ -46,7 +48,9 @@ async def verify(
         results.append(Result(findings.GROUP, name, status, detail, time.monotonic() - since))
 
     with scratch_spec(spec, "verify", scratch) as local:
-        step, since = "restore", began
+        # A server that cannot be had is no fault of the backup's.
+        server.server_folder(backup.version, LocalTarget(local).settings.server)
+        step, since = "restore", time.monotonic()
         try:
             copy = start_copy(local, store, point, inspect)
             recovery_seconds = copy.seconds

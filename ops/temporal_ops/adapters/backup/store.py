@@ -129,7 +129,7 @@ class Store:
     def flush(self, key: str) -> None:
         """A folder's server does not sync what it writes."""
         if folder := self.settings.folder:
-            for path in (key, *Path(key).parents):
+            for path in (Path(key), *Path(key).parents):
                 descriptor = os.open(folder / path, os.O_RDONLY)
                 try:
                     os.fsync(descriptor)

@@ -48,9 +48,10 @@ def extract(store: Store, files: Sequence[StoredFile], data: DataDirectory) -> N
                 stderr=errors,
                 **as_owner(data.owner),
             )
+            assert tar.stdin
             # tar may leave before it has read the padding; its exit code tells.
             with suppress(BrokenPipeError), tar:
-                shutil.copyfileobj(_decompressed(file.key, source), tar.stdin, CHUNK_BYTES)  # type: ignore[misc]
+                shutil.copyfileobj(_decompressed(file.key, source), tar.stdin, CHUNK_BYTES)
             if tar.wait():
                 errors.seek(0)
                 raise CommandFailed("tar", tar.returncode, errors.read().decode(errors="replace"))

@@ -88,8 +88,9 @@ def verify(
 
     spec = load_spec(file)
     unwind_on_termination()
+    folder = scratch and scratch.absolute() / f"{spec.name}.verify"
     with store_of(spec) as store:
-        outcome = asyncio.run(flow.verify(spec, store, backup_id, quick=quick, scratch=scratch and scratch.absolute()))
+        outcome = asyncio.run(flow.verify(spec, store, backup_id, quick=quick, scratch=folder))
     verification, report = outcome.verification, outcome.report
     if json:
         output.print_json({**verification.model_dump(include={"backup", "recovery_seconds"}), **report.as_json()})
@@ -124,7 +125,10 @@ def restore(
             raise Refused("--discard-replaced restores nothing; run it alone, once the restored cluster looks right")
         output.confirm(f"Delete the data of {spec.name} that earlier restores set aside, for good?", yes)
         flow.discard_replaced(spec)
-        output.print_json({"discarded": True}) if json else output.say("No replaced data is left.")
+        if json:
+            output.print_json({"discarded": True})
+        else:
+            output.say("No replaced data is left.")
         return
 
     def approve(point: "Point") -> None:

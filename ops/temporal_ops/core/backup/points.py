@@ -76,6 +76,11 @@ def reach(backup: Manifest, chain: Chain | None) -> datetime:
     return max(backup.finished, chain.segments[-1].written) if chain else backup.finished
 
 
+def check_reach(backup: Manifest, chain: Chain | None, time: datetime) -> None:
+    if time > (end := reach(backup, chain)):
+        raise Refused(f"the archive ends before that time, at {utc(end)}; give an earlier one, or leave --time out")
+
+
 def check_wal(point: Point, chain: Chain) -> None:
     """PostgreSQL would take a missing segment for the end of the archive, and silently drop all that follows."""
     if not chain.consistent:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,9 +25,10 @@ from temporal_ops.targets.local import database
 from temporal_ops.targets.local.folder import ClusterFolder, Record
 from temporal_ops.targets.local.ports import LOOPBACK, PortBlock
 from temporal_ops.targets.local.service import Service, unprivileged_user
+from temporal_ops.targets.local.supervisor import Supervisor
 
 ARCHIVER, SCHEDULER = "backup-archiver", "backup-scheduler"
-_CONFIG = "config/backup.json"
+_CONFIG, _SETTINGS = "config/backup.json", "BACKUP_SETTINGS"
 # Where the programs are, and what an S3 client reads when the spec names no keys.
 _PROGRAM_VARIABLES, _AWS_VARIABLES = ("TEMPORAL_OPS_CACHE", "XDG_CACHE_HOME"), "AWS_"
 
@@ -81,11 +83,8 @@ class LocalBackups:
             recovery.discard_replaced(self.folder.data)
 
     def preflight(self, *, new_database: bool) -> None:
-        """Only new settings are tried: a store that is down must not keep a cluster from starting."""
-        deployed = self._deployed()
-        if self.spec.backup is None or (
-            deployed and deployed.backup == self._settings_without_keys() and not new_database
-        ):
+        """Only new settings and keys are tried: a store that is down must not keep a cluster from starting."""
+        if self.spec.backup is None or not (new_database or self._access_changed()):
             return
         try:
             with open_store(self._settings, credentials(self._settings), create=True) as store:
@@ -143,7 +142,7 @@ class LocalBackups:
         if keys or self._settings.folder:
             ambient = {name: value for name, value in ambient.items() if name == "AWS_CA_BUNDLE" and keys}
         # The settings are here so that a change of them restarts the service.
-        settings = {config.VARIABLE: _CONFIG, "BACKUP_SETTINGS": self._settings.model_dump_json()}
+        settings = {config.VARIABLE: _CONFIG, _SETTINGS: self._settings.model_dump_json()}
         return replace(
             service,
             env={**service.env, **own, **settings, "HOME": str(Path.home())},
@@ -161,6 +160,17 @@ class LocalBackups:
     def _deployed(self) -> config.AgentConfig | None:
         file = self.folder.path / _CONFIG
         return config.AgentConfig.model_validate_json(file.read_bytes()) if file.exists() else None
+
+    def _access_changed(self) -> bool:
+        def access(environment: Mapping[str, str]) -> dict[str, str]:
+            return {name: value for name, value in environment.items() if name.startswith((_AWS_VARIABLES, _SETTINGS))}
+
+        wanted = self._agent(SCHEDULER)
+        try:
+            launched = Supervisor(self.folder, self.ports.supervisor).launched(SCHEDULER)["env"]
+        except FileNotFoundError:
+            return True
+        return access(launched) != access({**wanted.env, **wanted.secret_env})
 
     def _agent(self, name: str, *arguments: str) -> Service:
         argv = (sys.executable, "-I", "-m", "temporal_ops", "backup-agent", *arguments)
