@@ -18,7 +18,8 @@ from tests.benchmarks import stock
 from tests.support.cluster import local_cluster
 
 WRITTEN = """
-SELECT pg_current_wal_lsn() - '0/0', pg_indexes_size('executions_visibility'), (SELECT count(*) FROM executions_visibility)
+SELECT pg_current_wal_lsn() - '0/0', pg_indexes_size('executions_visibility'),
+       (SELECT count(*) FROM executions_visibility)
 """
 
 

@@ -88,7 +88,9 @@ async def serves(ports: Ports, *, with_shards: bool) -> bool:
 def balancer_service(block: PortBlock, servers: Iterable[Ports]) -> Service:
     # A stopping frontend closes its port first, so a refused connection is all the health check that is needed.
     upstreams = "".join(f"    server {LOOPBACK}:{ports.frontend.grpc} max_fails=0;\n" for ports in servers)
+    binary = _NGINX.location("nginx")
     config = f"""\
+load_module {json.dumps(str(binary.parent.parent / "lib/nginx/modules/ngx_stream_module.so"), ensure_ascii=False)};
 daemon off;
 master_process off;
 pid run/{BALANCER}.pid;
@@ -105,7 +107,7 @@ stream {{
 """
     return Service(
         BALANCER,
-        (_NGINX.location("nginx"), "-p", ".", "-e", "stderr", "-c", "config/balancer.conf"),
+        (binary, "-p", ".", "-e", "stderr", "-c", "config/balancer.conf"),
         files={"config/balancer.conf": config},
         ports=(block.frontend,),
         awaited=True,
