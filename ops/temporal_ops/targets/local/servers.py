@@ -93,6 +93,8 @@ def balancer_service(block: PortBlock, servers: Iterable[Ports]) -> Service:
 load_module {json.dumps(str(binary.parent.parent / "lib/nginx/modules/ngx_stream_module.so"), ensure_ascii=False)};
 daemon off;
 master_process off;
+# A single process switches to no user, but under root nginx still looks its default one up.
+user root;
 pid run/{BALANCER}.pid;
 events {{ worker_connections 4096; }}
 stream {{
