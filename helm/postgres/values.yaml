@@ -48,6 +48,17 @@ pods:
   tolerations: []
   # PriorityClass of every pod.
   priorityClassName: ''
+  # For the ServiceAccounts of the servers, the database and backups, such as a cloud identity.
+  serviceAccountAnnotations: {}
 
 # Admit only pods labelled `temporal-ops/database: <this release>`, as the temporal chart's are.
 networkPolicy: true
+
+# Where WAL is archived, as in a spec. The temporal release needs the same.
+# backup:
+
+# With CloudNativePG: start a new Cluster from a backup. `temporal-ops restore` sets it; keep it afterwards.
+# recovery:
+
+# Run no pod of the bundled database, so that a backup can be restored into its volume.
+stopped: false

@@ -40,6 +40,10 @@ dynamicConfigDefaults: true
 database:
   # Host of an external database. Both databases must exist and belong to the user.
   host: ''
+  # With no `host`: the `mode` of the postgres release.
+  mode: bundled
+  # With CloudNativePG, after a recovery: the name of the Cluster, under which it stores its backups.
+  archive: ''
   # TCP port.
   port: 5432
   # Role that owns both databases.
@@ -48,7 +52,7 @@ database:
   passwordSecret: ''
   # Key inside that Secret.
   passwordKey: password
-  # Empty: `verify-full` with `host`, otherwise `disable`. Write `require` for CloudNativePG.
+  # Empty: `verify-full` with `host`, `require` with CloudNativePG, and `disable` with the bundled database.
   tls: ''
   # PEM text of the CA that signed the database's certificate. Empty: the image's CAs.
   ca: ''
@@ -57,6 +61,9 @@ database:
     main: temporal
     # Holds the rows that list and count calls read.
     visibility: temporal_visibility
+
+# As in a spec, with keys given as `{secret: NAME, key: KEY}`. The postgres release needs the same.
+# backup:
 
 images:
   # This toolkit's image, by its full name. Required: build it with `./task image` and push it.
@@ -126,6 +133,8 @@ pods:
   tolerations: []
   # PriorityClass of every pod.
   priorityClassName: ''
+  # For the ServiceAccounts of the servers, the database and backups, such as a cloud identity.
+  serviceAccountAnnotations: {}
   # Affinity of the server pods, which are already spread over nodes and zones.
   affinity: {}
   # More environment variables for the servers.
@@ -134,8 +143,6 @@ pods:
   extraVolumes: []
   # Where the servers mount them.
   extraVolumeMounts: []
-  # For the servers' ServiceAccount, such as a cloud identity.
-  serviceAccountAnnotations: {}
   # Time that a server has to stop. Drain settings that do not fit in it are refused.
   terminationGracePeriodSeconds: 60
 

@@ -38,7 +38,8 @@ def engine(tmp_path_factory):
     with sealed_docker() as (box, environment), pytest.MonkeyPatch.context() as patch:
         for name, value in environment.items():
             patch.setenv(name, value)
-        images.load([images.debian(), images.postgres(), *images.temporal(DEFAULT_VERSION)], [CLIENT, "load"])
-        build_toolkit(context, f"BASE_IMAGE={images.debian().name}", env={"PIP_NO_INDEX": "1"})
+        base = images.Image(f"{images.REGISTRY}/base:1", [*images.debian().layers, *images.backup_layers()[0]])
+        images.load([base, images.postgres(), *images.temporal(DEFAULT_VERSION)], [CLIENT, "load"])
+        build_toolkit(context, f"BASE_IMAGE={base.name}", env={"PIP_NO_INDEX": "1"})
         with box.network():
             yield Engine(images.REGISTRY)

@@ -48,7 +48,8 @@ def config(tmp_path):
 
 
 def test_the_image_runs_as_a_user_and_ships_the_charts(engine):
-    script = "id -u; ls $(python3 -c 'from temporal_ops import assets; print(assets.bundle())')/helm"
+    bundle = "$(python3 -c 'from temporal_ops import assets; print(assets.bundle())')"
+    script = f"id -u && ls {bundle}/helm && temporal-ops backup-agent fetch"
     output = finish(DockerContainer(engine.toolkit, command=["-c", script], entrypoint="sh"))
     assert output.split() == ["1000", "postgres", "temporal"]
 

@@ -16,7 +16,15 @@ PLACEMENT = {
     "tolerations": [{"key": "dedicated", "operator": "Exists"}],
     "priorityClassName": "system-cluster-critical",
 }
+BACKUP = {
+    "destination": "s3://backups/shop",
+    "accessKey": {"secret": "s3", "key": "id"},
+    "secretKey": {"secret": "s3"},
+    "encryption": "aws:kms",
+    "kmsKey": "alias/backups",
+}
 EVERYTHING = {
+    "backup": BACKUP,
     "images": {"registry": "mirror.example.com", "pullSecrets": ["mirror"]},
     "cluster": {
         "jwt": {"keySourceUris": ["https://login.example.com/keys"]},
@@ -44,6 +52,8 @@ VARIANTS = {
     "plaintext": ("temporal", {"cluster": {"transport": "plaintext", "version": "1.29.1", "ui": False}}),
     "own-secrets": ("temporal", {"tls": OWN_SECRETS, "pods": PLACEMENT}),
     "own-issuer": ("temporal", {"tls": {"source": "cert-manager", "frontendIssuer": {"name": "company"}}}),
+    "backups": ("temporal", {"backup": BACKUP}),
+    "archiving": ("postgres", {"backup": BACKUP}),
     "bundled": ("postgres", {"pods": PLACEMENT, "storageClass": "fast", "cpu": 2, "settings": {"work_mem": "8MB"}}),
 }
 

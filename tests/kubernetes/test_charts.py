@@ -13,7 +13,7 @@ from temporal_ops.core.dynamic_config import wanted_config
 from temporal_ops.core.wiring import Wiring
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.kubernetes.values import without_empty_constraints
-from tests.kubernetes.charts import EVERYTHING, HELM_3, REQUIRED, VARIANTS, objects, render
+from tests.kubernetes.charts import BACKUP, EVERYTHING, HELM_3, REQUIRED, VARIANTS, objects, render
 from tests.support.cluster import cli, merged
 
 SPEC = {"name": "shop", "target": {"kubernetes": {"context": "none", **REQUIRED}}, "backup": "none"}
@@ -52,6 +52,8 @@ def test_rendering_repeats_and_helm_3_agrees(variant):
         ({"dynamicConfig": {"frontend.rps": 100}}, "frontend.rps"),
         ({"dynamicConfig": {"frontend.shutdownDrainDuration": [{"value": "1m"}]}}, "frontend needs 80 s"),
         ({"dynamicConfig": {"History.ShutdownDrainDuration": [{"value": 50}]}}, "history needs 70 s"),
+        ({"backup": {"destination": "backups"}}, "s3://BUCKET"),
+        ({"backup": {**BACKUP, "accessKey": {"env": "KEY"}}}, "{secret: NAME"),
         ({"database": {"host": "db"}}, "passwordSecret"),
         ({"tls": {"source": "secrets", "clientSecret": "c"}}, "internodeSecret"),
         ({"tls": {"source": "cert-manager"}, "cluster": {"transport": "plaintext"}}, "unused"),
@@ -147,7 +149,7 @@ def test_render_refers_to_an_external_password(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", "hunter2")
     files = rendered_values(tmp_path, database={"external": {"host": "db", "password": {"env": "SHOP_PASSWORD"}}})
     assert list(files) == ["values.yaml"]
-    assert files["values.yaml"]["database"]["passwordSecret"] == "shop-database"
+    assert files["values.yaml"]["database"]["passwordSecret"] == "shop-credentials"
     assert "hunter2" not in render("temporal", files["values.yaml"])
 
 

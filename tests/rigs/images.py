@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from temporal_ops.adapters import command, conda, go, server
-from temporal_ops.adapters.cache import cached
+from temporal_ops.adapters.backup import barman
+from temporal_ops.adapters.cache import cache_root, cached
 from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.kubernetes import Images
 from tests.rigs.box import require
@@ -169,6 +170,12 @@ def postgres_layers():
     return [*debian().layers, files_layer("postgres", {str(programs.parent): programs.parent})], programs
 
 
+def backup_layers():
+    """What `temporal-ops backup-agent fetch` would bring, and the folder of barman's programs."""
+    programs = barman.PROGRAM.path("barman-cloud-backup").parent
+    return [postgres_layers()[0][-1], files_layer("barman", {str(programs.parent): programs.parent})], programs
+
+
 def postgres():
     layers, programs = postgres_layers()
     files = {
@@ -197,7 +204,7 @@ def wheelhouse():
     return cached(f"rig-wheels-{key}", "Fetching the toolkit's dependencies", download)
 
 
-def toolkit(folder):
+def toolkit(folder, more_layers=()):
     """The working tree's toolkit, without the Docker build that tests/containers does. Writes a layer in `folder`."""
     site = f"usr/local/lib/python{PYTHON_VERSION}/dist-packages"
     wheels = wheelhouse()
@@ -220,5 +227,14 @@ def toolkit(folder):
         launcher.write_text("#!/usr/bin/python3\nfrom temporal_ops.cli.main import main\nmain()\n")
         launcher.chmod(0o755)
         command.run(["tar", "--mode", "a+rX", "-cf", source, "-C", root, "usr"])
-    config = {"User": "1000:1000", "WorkingDir": "/tmp", "Env": [f"PATH={SYSTEM_PATH}", "HOME=/tmp"]}
-    return Image(TOOLKIT, [*debian().layers, layer("dependencies", wheels, install), source], config)
+    config = {
+        "User": "1000:1000",
+        "WorkingDir": "/tmp",
+        "Env": [
+            f"PATH={SYSTEM_PATH}",
+            "HOME=/tmp",
+            "AWS_EC2_METADATA_DISABLED=true",
+            f"TEMPORAL_OPS_CACHE={cache_root()}",
+        ],
+    }
+    return Image(TOOLKIT, [*debian().layers, layer("dependencies", wheels, install), source, *more_layers], config)

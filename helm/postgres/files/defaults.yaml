@@ -8,3 +8,9 @@ settings:
   shared_buffers: "1GB"
   autovacuum_vacuum_scale_factor: "0.05"
   autovacuum_analyze_scale_factor: "0.05"
+archiving:
+  archive_mode: 'on'
+  archive_command: test -e pg_wal/archive_status/%f.shipped || (sleep 0.5; test -e pg_wal/archive_status/%f.shipped) || (sleep
+    0.5; test -e pg_wal/archive_status/%f.shipped) || (sleep 1; test -e pg_wal/archive_status/%f.shipped) || (sleep 2; test
+    -e pg_wal/archive_status/%f.shipped) || (sleep 4; test -e pg_wal/archive_status/%f.shipped) || (sleep 8; test -e pg_wal/archive_status/%f.shipped)
+  archive_timeout: "30s"

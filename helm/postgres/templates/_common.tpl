@@ -75,3 +75,24 @@ subjects:
 {{- define "common.literal" -}}
 {{ toString . | replace "$" "$$" | toJson }}
 {{- end }}
+
+{{- /* What the backup agent needs besides a database. Takes the `backup` value. */ -}}
+{{- define "common.backupEnv" -}}
+{{- include "common.checkBackup" . -}}
+- {name: TEMPORAL_OPS_BACKUP_CONFIG, value: /etc/temporal-ops/config/backup.json}
+{{- range $name, $reference := dict "AWS_ACCESS_KEY_ID" .accessKey "AWS_SECRET_ACCESS_KEY" .secretKey }}
+{{- with $reference }}
+- {name: {{ $name }}, valueFrom: {secretKeyRef: {{ include "common.secretKey" . }}}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "common.checkBackup" -}}
+{{- if not (hasPrefix "s3://" .destination) }}{{ fail "backup.destination must be s3://BUCKET/PREFIX" }}{{ end }}
+{{- if .verifySchedule }}{{ fail "only a local cluster has a backup.verifySchedule; run `temporal-ops backup verify` from cron or CI" }}{{ end }}
+{{- if ne (empty .accessKey) (empty .secretKey) }}{{ fail "backup.accessKey and backup.secretKey go together" }}{{ end }}
+{{- end }}
+
+{{- define "common.secretKey" -}}
+{{ dict "name" (required "give the backup's keys as {secret: NAME, key: KEY}" .secret) "key" (default "password" .key) | toJson }}
+{{- end }}

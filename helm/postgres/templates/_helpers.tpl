@@ -16,8 +16,13 @@ labels:
 {{- if eq .Values.mode "bundled" }}
 {{- include "postgres.selector" . }}
 {{- else -}}
-cnpg.io/cluster: {{ quote .Release.Name }}
+temporal-ops/postgres: {{ quote .Release.Name }}
 {{- end }}
+{{- end }}
+
+{{- /* CloudNativePG recovers only into a new Cluster. The name is also that of its folder in the backup store. */ -}}
+{{- define "postgres.cluster" -}}
+{{ .Release.Name }}{{ with .Values.recovery }}-{{ .suffix }}{{ end }}
 {{- end }}
 
 {{- define "postgres.major" -}}

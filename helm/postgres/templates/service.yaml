@@ -1,10 +1,16 @@
 apiVersion: v1
 kind: Service
-metadata: {{- include "postgres.metadata" . | nindent 2 }}
+metadata:
+  {{- include "postgres.metadata" . | nindent 2 }}
+  annotations:
+    # Tells `temporal-ops` which Cluster is the present one, and how it began.
+    temporal-ops/recovery: {{ toJson .Values.recovery | toJson }}
 spec:
   selector:
-    {{- include "postgres.instances" . | nindent 4 }}
-    {{- if eq .Values.mode "cloudnativepg" }}
+    {{- if eq .Values.mode "bundled" }}
+    {{- include "postgres.selector" . | nindent 4 }}
+    {{- else }}
+    cnpg.io/cluster: {{ include "postgres.cluster" . }}
     cnpg.io/instanceRole: primary
     {{- end }}
   ports:

@@ -32,7 +32,7 @@ host: {{ $given.host | default (include "temporal.databaseRelease" .) | toJson }
 port: {{ int $given.port }}
 user: {{ toJson $given.user }}
 databases: {{ toJson $given.databases }}
-tls: {{ $given.tls | default (ternary "disable" "verify-full" (empty $given.host)) }}
+tls: {{ $given.tls | default (ternary (get (dict "bundled" "disable" "cloudnativepg" "require") $given.mode) "verify-full" (empty $given.host)) }}
 {{- if $given.ca }}
 caFile: /etc/temporal-ops/config/database-ca.crt
 {{- end }}

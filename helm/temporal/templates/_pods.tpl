@@ -54,8 +54,22 @@ resources:
 - {name: TEMPORAL_TLS_SERVER_CA_CERT_PATH, value: /etc/temporal-ops/client/ca.crt}
 - {name: TEMPORAL_TLS_SERVER_NAME, value: {{ .Release.Name }}-{{ ternary "frontend" "internode" (empty .Values.cluster.jwt) }}}
 {{- end }}
-- name: TEMPORAL_OPS_DATABASE_PASSWORD
-  valueFrom: {{- include "temporal.databasePassword" . | nindent 4 }}
+{{- end }}
+
+{{- /* Takes (list $ AS_SUPERUSER). Only the bundled database has a superuser that we know. */ -}}
+{{- define "temporal.databaseEnv" -}}
+{{- $ := first . }}
+{{- $database := include "temporal.database" $ | fromYaml }}
+{{- $login := dict "HOST" $database.host "PORT" (int $database.port) "USER" (ternary "postgres" $database.user (last .)) "TLS" $database.tls }}
+{{- $login = merge $login (dict "MAIN" $database.databases.main "VISIBILITY" $database.databases.visibility "CA_FILE" $database.caFile) }}
+{{- $password := include "temporal.databasePassword" $ | fromYaml }}
+{{- if last . }}{{ $_ := set $password.secretKeyRef "key" "superuser-password" }}{{ end -}}
+- {name: TEMPORAL_OPS_DATABASE_PASSWORD, valueFrom: {{ toJson $password }}}
+{{- range $name, $value := $login }}
+{{- if $value }}
+- {name: TEMPORAL_OPS_DATABASE_{{ $name }}, value: {{ include "common.literal" $value }}}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "temporal.clientMounts" -}}

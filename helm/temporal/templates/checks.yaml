@@ -5,6 +5,7 @@
 {{- with .Values.database }}
   {{- if and .host (not .passwordSecret) }}{{ fail "database.host needs database.passwordSecret: the name of a Secret that holds the password" }}{{ end }}
   {{- if and .ca (eq (include "temporal.database" $ | fromYaml).tls "disable") }}{{ fail "database.ca is unused while database.tls is disable; set database.tls to verify-full" }}{{ end }}
+  {{- if and .host (or .archive (ne .mode "bundled")) }}{{ fail "database.mode and database.archive are unused with database.host" }}{{ end }}
   {{- if eq .databases.main .databases.visibility }}{{ fail "database.databases: main and visibility must be two databases" }}{{ end }}
 {{- end }}
 

@@ -3,6 +3,10 @@ kind: ConfigMap
 metadata: {{- include "temporal.metadata" (list . "config") | nindent 2 }}
 data:
   server.yaml: {{ .Files.Get "files/server.yaml" | toJson }}
+  {{- with .Values.backup }}
+  {{- $recorded := dict "name" $.Release.Name "cluster" $.Values.cluster }}
+  backup.json: {{ dict "backup" (omit . "accessKey" "secretKey") "version" $.Values.cluster.version "spec" $recorded "dynamicConfig" (include "temporal.dynamicConfig" $ | fromYaml) | toJson | toJson }}
+  {{- end }}
   {{- with .Values.database.ca }}
   database-ca.crt: {{ toJson . }}
   {{- end }}

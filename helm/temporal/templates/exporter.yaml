@@ -1,7 +1,6 @@
 {{- if .Values.monitoring.exporter }}
 {{- $this := list . "exporter" }}
 {{- $port := int (include "temporal.ports" . | fromYaml).metrics }}
-{{- $database := include "temporal.database" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "temporal.metadata" $this | nindent 2 }}
@@ -16,19 +15,15 @@ spec:
     metadata: {{- include "temporal.podMetadata" $this | nindent 6 }}
     spec:
       {{- include "temporal.pod" . | nindent 6 }}
-      automountServiceAccountToken: false
+      serviceAccountName: {{ .Release.Name }}-server
       containers:
         - name: exporter
           {{- include "temporal.toolkit" . | nindent 10 }}
           command: [temporal-ops, exporter, --listen, "0.0.0.0:{{ $port }}"]
           env:
             {{- include "temporal.clientEnv" . | nindent 12 }}
-            {{- $login := dict "HOST" $database.host "PORT" (int $database.port) "USER" $database.user "TLS" $database.tls "CA_FILE" $database.caFile }}
-            {{- range $name, $value := merge $login (dict "MAIN" $database.databases.main "VISIBILITY" $database.databases.visibility) }}
-            {{- if $value }}
-            - {name: TEMPORAL_OPS_DATABASE_{{ $name }}, value: {{ include "common.literal" $value }}}
-            {{- end }}
-            {{- end }}
+            {{- include "temporal.databaseEnv" (list . false) | nindent 12 }}
+            {{- with .Values.backup }}{{ include "common.backupEnv" . | nindent 12 }}{{ end }}
           ports:
             - {name: metrics, containerPort: {{ $port }}}
           startupProbe:

@@ -25,7 +25,9 @@ spec:
         - name: namespaces
           {{- include "temporal.toolkit" . | nindent 10 }}
           command: [temporal-ops, job, namespaces, -f, /etc/temporal-ops/spec/cluster.yaml]
-          env: {{- include "temporal.clientEnv" . | nindent 12 }}
+          env:
+            {{- include "temporal.clientEnv" . | nindent 12 }}
+            {{- include "temporal.databaseEnv" (list . false) | nindent 12 }}
           volumeMounts:
             {{- include "temporal.clientMounts" . | nindent 12 }}
             - {name: spec, mountPath: /etc/temporal-ops/spec}

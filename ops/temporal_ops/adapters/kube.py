@@ -25,6 +25,7 @@ _GROUPS = {
     "Lease": "coordination.k8s.io/v1",
     "Cluster": "postgresql.cnpg.io/v1",
     "Backup": "postgresql.cnpg.io/v1",
+    "ObjectStore": "barmancloud.cnpg.io/v1",
 }
 
 
@@ -62,10 +63,10 @@ class Kube:
     def delete(self, kind: str, name: str) -> None:
         self._unless_absent("delete", self._path(kind, name), propagation_policy="Background")
 
-    def preview(self, wanted: Object, manager: str) -> Object:
-        """What the object would be after `manager` applied `wanted`. Changes nothing."""
+    def apply(self, wanted: Object, manager: str, *, dry_run: bool = False) -> Object:
+        """Server-side apply, which takes over any field that another manager holds."""
         path = self._path(wanted["kind"], name_of(wanted), wanted["apiVersion"])
-        options = {"dry_run": "All", "field_manager": manager, "force_conflicts": True}
+        options = {"dry_run": "All" if dry_run else None, "field_manager": manager, "force_conflicts": True}
         return self._request("patch", path, body=wanted, content_type="application/apply-patch+yaml", **options)
 
     def serves(self, version: str) -> bool:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from temporal_ops import assets
 from temporal_ops.adapters.files import to_yaml
 from temporal_ops.core import defaults
+from temporal_ops.core.backup import config
 from temporal_ops.core.wiring import Ports
 from temporal_ops.generate import dashboards
 from temporal_ops.spec.chart_values import PostgresValues, TemporalValues
@@ -29,9 +30,12 @@ def files() -> dict[str, str]:
         **_monitoring_files(),
         **_values_files("postgres", PostgresValues),
         "helm/postgres/templates/_common.tpl": common.read_text("utf-8"),
-        "helm/postgres/files/defaults.yaml": _NOTICE
-        + to_yaml({"major": POSTGRES_MAJOR, "settings": defaults.POSTGRES_SETTINGS}),
+        "helm/postgres/files/defaults.yaml": _NOTICE + to_yaml(_postgres_defaults()),
     }
+
+
+def _postgres_defaults() -> dict[str, Any]:
+    return {"major": POSTGRES_MAJOR, "settings": defaults.POSTGRES_SETTINGS, "archiving": config.POSTGRES_SETTINGS}
 
 
 def _monitoring_files() -> dict[str, str]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from temporal_ops.spec.backup import Backup
 from temporal_ops.spec.base import Model, Port, Text
 from temporal_ops.spec.cluster import Cluster
 from temporal_ops.spec.database import DatabaseNames
@@ -17,6 +18,10 @@ class ChartDatabase(Model):
 
     host: str = ""
     """Host of an external database. Both databases must exist and belong to the user."""
+    mode: Literal["bundled", "cloudnativepg"] = "bundled"
+    """With no `host`: the `mode` of the postgres release."""
+    archive: str = ""
+    """With CloudNativePG, after a recovery: the name of the Cluster, under which it stores its backups."""
     port: Port = 5432
     """TCP port."""
     user: Text = "temporal"
@@ -26,7 +31,7 @@ class ChartDatabase(Model):
     password_key: Text = "password"
     """Key inside that Secret."""
     tls: Literal["", "verify-full", "require", "disable"] = ""
-    """Empty: `verify-full` with `host`, otherwise `disable`. Write `require` for CloudNativePG."""
+    """Empty: `verify-full` with `host`, `require` with CloudNativePG, and `disable` with the bundled database."""
     ca: str = ""
     """PEM text of the CA that signed the database's certificate. Empty: the image's CAs."""
     databases: DatabaseNames = Field(default_factory=DatabaseNames)
@@ -41,10 +46,25 @@ class _SpecValues(Model):
     dynamic_config_defaults: bool = True
     """Add our tuned defaults after those entries. `temporal-ops render` writes them out and turns this off."""
     database: ChartDatabase = Field(default_factory=ChartDatabase)
+    backup: Backup | None = None
+    """As in a spec, with keys given as `{secret: NAME, key: KEY}`. The postgres release needs the same."""
 
 
 class TemporalValues(ChartSettings, _SpecValues):
     """Values of the temporal chart."""
+
+
+class Recovery(Model):
+    suffix: str = Field(pattern=r"^[a-z0-9]{1,9}$")
+    """Ends the name of the new Cluster. The one that it replaces is kept."""
+    archive: Text
+    """The folder in the destination that holds the backup."""
+    backup_id: Text
+    """The backup to start from."""
+    replay: bool = True
+    """Go on through the archived WAL."""
+    time: str = ""
+    """Where the replay stops. Empty: at the end of the archive."""
 
 
 class PostgresValues(Postgres):
@@ -54,3 +74,9 @@ class PostgresValues(Postgres):
     pods: Placement = Field(default_factory=Placement)
     network_policy: bool = True
     """Admit only pods labelled `temporal-ops/database: <this release>`, as the temporal chart's are."""
+    backup: Backup | None = None
+    """Where WAL is archived, as in a spec. The temporal release needs the same."""
+    recovery: Recovery | None = None
+    """With CloudNativePG: start a new Cluster from a backup. `temporal-ops restore` sets it; keep it afterwards."""
+    stopped: bool = False
+    """Run no pod of the bundled database, so that a backup can be restored into its volume."""

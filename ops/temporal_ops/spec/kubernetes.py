@@ -1,6 +1,6 @@
 """Settings of the Kubernetes target. All but `context`, `namespace` and `postgres` are also the chart's values."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -73,6 +73,8 @@ class Placement(Model):
     """Taints that every pod tolerates."""
     priority_class_name: str = ""
     """PriorityClass of every pod."""
+    service_account_annotations: Labels = Field(default_factory=dict)
+    """For the ServiceAccounts of the servers, the database and backups, such as a cloud identity."""
 
 
 class Pods(Placement):
@@ -84,8 +86,6 @@ class Pods(Placement):
     """More volumes for the server pods."""
     extra_volume_mounts: list[Fragment] = Field(default_factory=list)
     """Where the servers mount them."""
-    service_account_annotations: Labels = Field(default_factory=dict)
-    """For the servers' ServiceAccount, such as a cloud identity."""
     termination_grace_period_seconds: Count = 60
     """Time that a server has to stop. Drain settings that do not fit in it are refused."""
 
@@ -207,6 +207,8 @@ class Postgres(Model):
 
 class KubernetesSettings(ChartSettings):
     """Helm releases in a Kubernetes namespace."""
+
+    takes_backups: ClassVar[bool] = True
 
     context: Text
     """The kubeconfig context."""

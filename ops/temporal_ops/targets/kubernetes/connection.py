@@ -9,8 +9,9 @@ from pathlib import Path
 from temporal_ops.adapters.files import write_whole
 from temporal_ops.core.endpoints import ClientTls, DatabaseLogin, Endpoints
 from temporal_ops.core.wiring import Ports
-from temporal_ops.errors import Refused, Unreachable
+from temporal_ops.errors import Unreachable
 from temporal_ops.spec.model import Spec
+from temporal_ops.targets.kubernetes import credentials
 from temporal_ops.targets.kubernetes.site import Site
 from temporal_ops.targets.kubernetes.tunnel import tunnel
 
@@ -40,27 +41,19 @@ def database(spec: Spec, site: Site) -> Iterator[DatabaseLogin | None]:
     """None for an external database that only the pods can reach."""
     external = spec.database.external
     if external is None:
-        password = secret_value(site, site.postgres.name, "password")
+        password = credentials.secret_value(site, site.postgres.name, "password")
         with tunnel(site, site.postgres.name, _POSTGRES_PORT) as port:
             yield DatabaseLogin("127.0.0.1", port, "temporal", password)
     elif _answers(external.host, external.port):
-        reference = external.password
-        password = secret_value(site, reference.secret, reference.key) if reference.secret else reference.read()
-        yield DatabaseLogin.external(external, password)
+        yield DatabaseLogin.external(external, credentials.read(site, external.password))
     else:
         yield None
-
-
-def secret_value(site: Site, name: str, key: str) -> str:
-    if value := (site.kube.secret(name) or {}).get(key):
-        return value
-    raise Refused(f"the namespace {site.kube.namespace} needs a Secret {name} with a value under the key {key}")
 
 
 def _client_tls(site: Site, folder: Path, *, internal: bool) -> ClientTls:
     role, server = ("internode", "internode") if internal else ("client", "frontend")
     for key in ("ca.crt", "tls.crt", "tls.key"):
-        write_whole(folder / key, secret_value(site, site.tls_secret(role), key), 0o600)
+        write_whole(folder / key, credentials.secret_value(site, site.tls_secret(role), key), 0o600)
     return ClientTls(folder / "ca.crt", folder / "tls.crt", folder / "tls.key", f"{site.name}-{server}")
 
 

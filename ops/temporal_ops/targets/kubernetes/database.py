@@ -1,34 +1,77 @@
-"""Starts, stops and deletes the PostgreSQL that is deployed with a cluster."""
+"""Installs, stops and deletes the PostgreSQL that is deployed with a cluster."""
 
 from temporal_ops import terminal
+from temporal_ops.adapters.helm import Values
 from temporal_ops.adapters.kube import Object, is_ready, name_of
-from temporal_ops.targets.kubernetes import waiting
-from temporal_ops.targets.kubernetes.site import Site
+from temporal_ops.errors import OpsError
+from temporal_ops.spec.model import Spec
+from temporal_ops.targets.kubernetes import credentials, releases, values, waiting
+from temporal_ops.targets.kubernetes.site import INSTANCE, Site
+
+# Marks a Cluster that a restore has not finished.
+DRAFT = "temporal-ops/draft"
+_FAILURES_TOLERATED = 2
 
 
-def is_serving(site: Site) -> bool:
-    name = site.postgres.name
+def installed_values(spec: Spec, site: Site) -> Values:
+    """The spec's values, and what only the live cluster can tell."""
+    installed = values.postgres_values(spec, site.settings)
+    if recovery := site.recovery():
+        installed["recovery"] = recovery
     if site.settings.postgres.mode == "bundled":
-        workload = site.kube.get("StatefulSet", name)
-        return workload is not None and waiting.is_settled(workload) and bool(site.ready_behind(name))
-    cluster = site.kube.get("Cluster", name) or {}
-    # A commit waits for a standby, so the primary alone is not enough.
-    instances = sum(map(is_ready, site.kube.find("Pod", site.database_labels)))
-    healthy = cluster.get("status", {}).get("phase") == "Cluster in healthy state"
-    return healthy and instances == cluster["spec"]["instances"] and bool(site.ready_behind(name))
+        values.annotate(installed, credentials.revision(spec, site, "secret-key"))
+    return installed
+
+
+def differences(spec: Spec, site: Site) -> list[str]:
+    return releases.differences(site.kube, site.postgres, site.postgres.template(installed_values(spec, site)))
+
+
+def install(site: Site, installed: Values) -> None:
+    with terminal.working(f"Installing {site.postgres.name}"):
+        releases.install(site.kube, site.postgres, installed, waiting.DEADLINE_SECONDS)
 
 
 def wait_until_serving(site: Site) -> None:
+    name = site.postgres.name
     with terminal.working("Waiting for PostgreSQL"):
-        waiting.until(site.kube, "PostgreSQL", site.database_labels, lambda _: is_serving(site))
+        if site.settings.postgres.mode == "bundled":
+            waiting.settled(site.kube, "StatefulSet", name)
+        else:
+            wait_until_healthy(site, site.cluster_name(site.recovery()))
+        waiting.until(site.kube, "PostgreSQL", site.database_labels, lambda _: bool(site.ready_behind(name)))
+
+
+def wait_until_healthy(site: Site, cluster: str, seconds: float = waiting.DEADLINE_SECONDS) -> None:
+    """A commit waits for a standby, so the primary alone is not enough."""
+
+    def is_healthy(pods: list[Object]) -> bool:
+        # The operator retries a failing bootstrap or recovery in new pods.
+        failed = [pod for pod in pods if pod["status"]["phase"] == "Failed" and "job-name" in pod["metadata"]["labels"]]
+        if len(failed) > _FAILURES_TOLERATED:
+            raise OpsError(f"CloudNativePG cannot start the Cluster {cluster}{waiting.report(failed[-1:])}")
+        status = (site.kube.get("Cluster", cluster) or {}).get("status", {})
+        ready = sum(is_ready(pod) for pod in pods if pod["metadata"]["labels"].get("cnpg.io/podRole") == "instance")
+        return status.get("phase") == "Cluster in healthy state" and ready == site.settings.postgres.instances
+
+    waiting.until(site.kube, f"the Cluster {cluster}", {"cnpg.io/cluster": cluster}, is_healthy, seconds)
+
+
+def clusters(site: Site) -> list[Object]:
+    """CloudNativePG's: the present one, and those that restores have replaced."""
+    return site.kube.find("Cluster", {INSTANCE: site.postgres.name}) if site.settings.postgres.mode != "bundled" else []
 
 
 def stop(site: Site) -> None:
-    name = site.postgres.name
     with terminal.working("Stopping PostgreSQL"):
-        site.kube.patch("StatefulSet", name, {"spec": {"replicas": 0}})
-        if site.settings.postgres.mode == "cloudnativepg":
-            site.kube.patch("Cluster", name, {"metadata": {"annotations": {"cnpg.io/hibernation": "on"}}})
+        site.kube.patch("StatefulSet", site.postgres.name, {"spec": {"replicas": 0}})
+        for cluster in clusters(site):
+            if DRAFT in cluster["metadata"]["labels"]:
+                site.kube.delete("Cluster", name_of(cluster))
+            else:
+                site.kube.patch(
+                    "Cluster", name_of(cluster), {"metadata": {"annotations": {"cnpg.io/hibernation": "on"}}}
+                )
         waiting.until(site.kube, "PostgreSQL to stop", site.database_labels, lambda pods: not pods)
 
 
@@ -38,8 +81,9 @@ def claims(site: Site) -> list[Object]:
 
 def delete(site: Site) -> None:
     site.postgres.uninstall()
-    if site.settings.postgres.mode == "cloudnativepg":
-        site.kube.delete("Cluster", site.postgres.name)
+    for cluster in clusters(site):
+        site.kube.delete("Cluster", name_of(cluster))
+        site.kube.delete("ObjectStore", site.postgres.name)
     for claim in claims(site):
         site.kube.delete("PersistentVolumeClaim", name_of(claim))
     waiting.until(site.kube, "the volumes to go", site.database_labels, lambda _: not claims(site))

@@ -1,6 +1,7 @@
 """Reads and replaces the dynamic config of running servers."""
 
 import hashlib
+import json
 import time
 
 import yaml
@@ -13,6 +14,7 @@ from temporal_ops.targets.kubernetes import waiting
 from temporal_ops.targets.kubernetes.site import Site
 
 _KEY = "config.yaml"
+_RECORDED = "backup.json"
 _MOUNTED = f"/etc/temporal-ops/dynamic/{_KEY}"
 # The server's poll interval, and time to parse the file.
 _RELOAD_SECONDS = 5 + 2
@@ -39,7 +41,15 @@ def read(site: Site) -> DynamicConfig | None:
 
 def replace(site: Site, config: DynamicConfig) -> None:
     site.kube.patch("ConfigMap", config_map(site), {"data": {_KEY: to_yaml(config)}})
+    _record_for_backups(site, config)
     wait_until_loaded(site)
+
+
+def _record_for_backups(site: Site, config: DynamicConfig) -> None:
+    name = f"{site.name}-config"
+    if recorded := (site.kube.get("ConfigMap", name) or {}).get("data", {}).get(_RECORDED):
+        agent = json.loads(recorded) | {"dynamicConfig": config}
+        site.kube.patch("ConfigMap", name, {"data": {_RECORDED: json.dumps(agent)}})
 
 
 def wait_until_loaded(site: Site) -> None:

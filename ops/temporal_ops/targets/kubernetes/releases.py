@@ -11,6 +11,8 @@ from temporal_ops.errors import OpsError, Refused
 from temporal_ops.targets.kubernetes import waiting
 from temporal_ops.targets.kubernetes.site import INSTANCE
 
+_MANAGER = "helm"
+
 
 def _latest_revision(kube: Kube, release: Release) -> Object | None:
     revisions = kube.find("Secret", {"owner": "helm", "name": release.name})
@@ -18,7 +20,10 @@ def _latest_revision(kube: Kube, release: Release) -> Object | None:
 
 
 def differences(kube: Kube, release: Release, wanted: Manifest, ignored: Container[str] = ()) -> list[str]:
-    """What installing would change, hand-made drift included. Refuses what Kubernetes would reject."""
+    """What installing would change, hand-made drift included. Refuses what Kubernetes would reject.
+
+    `ignored` holds paths within objects.
+    """
     revision = _latest_revision(kube, release)
     for version in sorted({each["apiVersion"] for each in wanted.values() if "/" in each["apiVersion"]}):
         if not kube.serves(version):
@@ -32,16 +37,16 @@ def differences(kube: Kube, release: Release, wanted: Manifest, ignored: Contain
         live = kube.get(each["kind"], name_of(each), each["apiVersion"])
         if live is None:
             found.append(f"{key} is missing")
-        elif key not in ignored and (
-            paths := _changed_paths(_content(live, each), _content(_preview(kube, each), each))
-        ):
+            continue
+        changed = _changed_paths(_content(live, each), _content(_preview(kube, each), each))
+        if paths := [path for path in changed if path not in ignored]:
             found.append(f"{key} differs in {', '.join(paths)}")
     return found
 
 
 def _preview(kube: Kube, wanted: Object) -> Object:
     try:
-        return kube.preview(wanted, "helm")
+        return kube.apply(wanted, _MANAGER, dry_run=True)
     except ApiError as error:
         if error.status in (400, 422):
             raise Refused(f"{wanted['kind']} {name_of(wanted)} cannot be changed as the spec asks. {error}") from None
@@ -87,6 +92,13 @@ def install(kube: Kube, release: Release, values: Values, hook_seconds: int) -> 
         if refusals := [words for pod in pods if (words := waiting.refusal(pod))]:
             raise Refused(refusals[0]) from None
         raise OpsError(f"{failure}{waiting.report(pods)}") from None
+
+
+def create_ahead(kube: Kube, release: Release, wanted: Object) -> None:
+    """Create one of a release's objects before the release, marked so that Helm will take it for its own."""
+    owner = {"meta.helm.sh/release-name": release.name, "meta.helm.sh/release-namespace": release.namespace}
+    wanted["metadata"].setdefault("annotations", {}).update(owner)
+    kube.apply(wanted, _MANAGER)
 
 
 def _clear_leftovers(kube: Kube, release: Release, hooks: dict[str, str], hook_seconds: int) -> None:

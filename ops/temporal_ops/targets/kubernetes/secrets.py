@@ -26,9 +26,14 @@ def ensure_password(kube: Kube, release: str, mode: str) -> str:
     if claims := kube.find("PersistentVolumeClaim", database_labels(release, mode)):
         raise Refused(
             f"{name_of(claims[0])} holds data, but the Secret {release} with its password is gone. "
-            "A new password would not open it: restore the Secret, with the keys username and password."
+            "A new password would not open it: restore the Secret, with its keys "
+            "username, password and superuser-password."
         )
-    login = {"username": "temporal", "password": secrets.token_urlsafe(32)}
+    login = {
+        "username": "temporal",
+        "password": secrets.token_urlsafe(32),
+        "superuser-password": secrets.token_urlsafe(32),
+    }
     kube.put_secret(release, "kubernetes.io/basic-auth", login, {GENERATED_FOR: release})
     return f"created the Secret {release}"
 

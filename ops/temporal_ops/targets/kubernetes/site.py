@@ -1,6 +1,8 @@
 """One cluster's place in Kubernetes: its two releases, and the names and labels that the charts give its objects."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
 
 from temporal_ops.adapters.helm import Release
 from temporal_ops.adapters.kube import Kube, Object, is_ready
@@ -18,7 +20,7 @@ SERVICES = ("history", "matching", "internal-frontend", "frontend", "worker")
 def database_labels(release: str, mode: str) -> dict[str, str]:
     """On the pods and volume claims that hold the data."""
     if mode == "cloudnativepg":
-        return {"cnpg.io/cluster": release}
+        return {"temporal-ops/postgres": release}
     return {"app.kubernetes.io/name": "postgres", INSTANCE: release}
 
 
@@ -39,6 +41,18 @@ class Site:
     @property
     def database_labels(self) -> dict[str, str]:
         return database_labels(self.postgres.name, self.settings.postgres.mode)
+
+    def recovery(self) -> dict[str, Any] | None:
+        """The postgres chart's `recovery`, if CloudNativePG's present Cluster came from a backup."""
+        service = self.kube.get("Service", self.postgres.name) or {"metadata": {}}
+        recovery: dict[str, Any] | None = json.loads(
+            service["metadata"].get("annotations", {}).get("temporal-ops/recovery", "null")
+        )
+        return recovery
+
+    def cluster_name(self, recovery: dict[str, Any] | None) -> str:
+        """Of CloudNativePG's Cluster."""
+        return f"{self.postgres.name}-{recovery['suffix']}" if recovery else self.postgres.name
 
     def tls_secret(self, role: str) -> str:
         """The Secret with the certificate of `internode`, `frontend` or `client`."""

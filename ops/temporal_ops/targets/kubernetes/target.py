@@ -15,7 +15,9 @@ from temporal_ops.core.observed import Deployment
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.kubernetes import (
     connection,
+    credentials,
     database,
+    jobs,
     lease,
     live_config,
     observation,
@@ -24,6 +26,8 @@ from temporal_ops.targets.kubernetes import (
     values,
     waiting,
 )
+from temporal_ops.targets.kubernetes.backups import VolumeBackups
+from temporal_ops.targets.kubernetes.operator_backups import OperatorBackups
 from temporal_ops.targets.kubernetes.site import GENERATED_FOR, Site
 
 # A hook's own deadline ends it first, which tells more than Helm's time-out.
@@ -37,22 +41,27 @@ class KubernetesTarget:
         self.spec = spec
         self.site = Site(spec.name, settings, Kube(settings.context, settings.namespace))
         self._owns_database = spec.database.external is None
+        by_operator = settings.postgres.mode == "cloudnativepg"
+        self.backups = OperatorBackups(spec, self.site) if by_operator else VolumeBackups(spec, self.site)
 
     def render(self, dynamic_config: DynamicConfig) -> dict[str, str]:
         temporal = values.temporal_values(self.spec, self.site.settings, dynamic_config)
         files = {"values.yaml": f"# For the release {self.site.temporal.name} of helm/temporal.\n{to_yaml(temporal)}"}
         if self._owns_database:
             heading = f"# For the release {self.site.postgres.name} of helm/postgres. Install it first."
-            files["postgres-values.yaml"] = f"{heading}\n{to_yaml(self._postgres_values())}"
+            files["postgres-values.yaml"] = (
+                f"{heading}\n{to_yaml(values.postgres_values(self.spec, self.site.settings))}"
+            )
         return files
 
     def observe(self) -> Deployment:
         site = self.site
         outdated = self._temporal_differences(wanted_config(self.spec))
         if self._owns_database:
-            outdated = self._postgres_differences() + outdated
-        if self._password_to_copy():
-            outdated.append("the database's password differs from its copy in Kubernetes")
+            outdated = database.differences(self.spec, site) + outdated
+        outdated += [
+            f"the Secret {name} differs from the spec's secrets" for name in credentials.stale(self.spec, site)
+        ]
         outdated += [
             f"{name_of(each)} has not finished rolling" for each in site.servers() if not waiting.is_settled(each)
         ]
@@ -75,6 +84,7 @@ class KubernetesTarget:
             case steps.RollServers():
                 rollout.restart(self.site)
             case steps.Stop():
+                jobs.end_backups(self.site)
                 rollout.stop(self.site)
                 if self._owns_database:
                     database.stop(self.site)
@@ -98,20 +108,21 @@ class KubernetesTarget:
         self._temporal_differences(dynamic_config)
         rollout.refuse_split_ring(site, self.spec.cluster.transport)
         site.kube.ensure_namespace()
+        credentials.copy(self.spec, site)
         if self._owns_database:
-            if self._postgres_differences():
-                with terminal.working(f"Installing {site.postgres.name}"):
-                    releases.install(site.kube, site.postgres, self._postgres_values(), waiting.DEADLINE_SECONDS)
+            if database.differences(self.spec, site):
+                database.install(site, database.installed_values(self.spec, site))
             database.wait_until_serving(site)
-        if copy := self._password_to_copy():
-            name, content = copy
-            site.kube.put_secret(name, "Opaque", content, {GENERATED_FOR: site.name})
         config_changes = live_config.read(site) not in (None, dynamic_config)
         hook_seconds = site.settings.schema_deadline_seconds + _HOOK_MARGIN_SECONDS
         with rollout.one_service_at_a_time(site), terminal.working(f"Migrating the schema and installing {site.name}"):
             releases.install(site.kube, site.temporal, self._temporal_values(dynamic_config), hook_seconds)
         if config_changes:
             live_config.wait_until_loaded(site)
+        if self.spec.backup and isinstance(self.backups, OperatorBackups) and not self.backups.has_any():
+            # Its schedule would leave a new Cluster with no backup until tonight.
+            with terminal.working("Taking the first backup"):
+                self.backups.take(if_due=False)
 
     def _delete_data(self) -> None:
         site = self.site
@@ -129,34 +140,14 @@ class KubernetesTarget:
         installed = values.temporal_values(self.spec, self.site.settings, dynamic_config)
         # `apply` reconciles namespaces itself, with a plan to confirm, so the chart's Job has nothing to do.
         installed["namespaces"] = []
-        if external := self.spec.database.external:
-            # Servers read the password only when they start, so a new one has to roll them.
-            secret = self.site.kube.get("Secret", values.password_place(self.spec, external)[0])
-            annotations = installed.setdefault("pods", {}).setdefault("annotations", {})
-            annotations["temporal-ops/password-revision"] = secret["metadata"]["resourceVersion"] if secret else ""
+        values.annotate(installed, credentials.revision(self.spec, self.site, "password"))
+        if self._owns_database and (recovery := self.site.recovery()):
+            installed["database"]["archive"] = self.site.cluster_name(recovery)
         return installed
-
-    def _postgres_values(self) -> Values:
-        return values.postgres_values(self.spec, self.site.settings)
 
     def _temporal_differences(self, dynamic_config: DynamicConfig) -> list[str]:
         release = self.site.temporal
         wanted = release.template(self._temporal_values(dynamic_config))
-        ignored = {f"ConfigMap/{live_config.config_map(self.site)}"}
+        # These follow the dynamic config, which is planned apart. A change to `backup` also shows in its CronJob.
+        ignored = {"data.config.yaml", "data.backup.json"}
         return releases.differences(self.site.kube, release, wanted, ignored)
-
-    def _postgres_differences(self) -> list[str]:
-        release = self.site.postgres
-        return releases.differences(self.site.kube, release, release.template(self._postgres_values()))
-
-    def _password_to_copy(self) -> tuple[str, dict[str, str]] | None:
-        """The Secret that an `env` or `file` reference calls for, unless it exists as such."""
-        external = self.spec.database.external
-        if external is None:
-            return None
-        name, key = values.password_place(self.spec, external)
-        if external.password.secret:
-            connection.secret_value(self.site, name, key)
-            return None
-        content = {key: external.password.read()}
-        return None if self.site.kube.secret(name) == content else (name, content)

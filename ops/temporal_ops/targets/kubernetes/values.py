@@ -6,9 +6,9 @@ from temporal_ops.adapters.helm import Values
 from temporal_ops.core import defaults
 from temporal_ops.core.dynamic_config import DynamicConfig
 from temporal_ops.errors import Refused
-from temporal_ops.spec.database import ExternalDatabase
 from temporal_ops.spec.kubernetes import ChartSettings, CommonImages, KubernetesSettings, Placement, Postgres
 from temporal_ops.spec.model import Spec
+from temporal_ops.spec.secrets import SecretRef
 
 
 def temporal_values(spec: Spec, settings: KubernetesSettings, dynamic_config: DynamicConfig) -> Values:
@@ -23,6 +23,7 @@ def temporal_values(spec: Spec, settings: KubernetesSettings, dynamic_config: Dy
         "namespaces": [
             namespace.model_dump(mode="json", exclude=shorthand, exclude_unset=True) for namespace in spec.namespaces
         ],
+        **_backup(spec),
         "dynamicConfigDefaults": False,
         "dynamicConfig": without_empty_constraints(dynamic_config),
     }
@@ -44,7 +45,11 @@ def postgres_values(spec: Spec, settings: KubernetesSettings) -> Values:
         values["pods"] = pods
     if not settings.network_policy.enabled:
         values["networkPolicy"] = False
-    return values
+    return values | _backup(spec)
+
+
+def annotate(values: Values, annotations: dict[str, str]) -> None:
+    values.setdefault("pods", {}).setdefault("annotations", {}).update(annotations)
 
 
 def without_empty_constraints(config: DynamicConfig) -> dict[str, list[dict[str, Any]]]:
@@ -54,20 +59,41 @@ def without_empty_constraints(config: DynamicConfig) -> dict[str, list[dict[str,
     }
 
 
-def password_place(spec: Spec, external: ExternalDatabase) -> tuple[str, str]:
-    """The Secret and key with an external database's password: the user's own, or the copy that `apply` makes."""
-    reference = external.password
-    return (reference.secret, reference.key) if reference.secret else (f"{spec.name}-database", "password")
+def secret_references(spec: Spec) -> dict[str, SecretRef]:
+    """The spec's secrets, by the key that each has in our copy."""
+    external, backup = spec.database.external, spec.backup
+    references = {
+        "password": external and external.password,
+        "access-key": backup and backup.access_key,
+        "secret-key": backup and backup.secret_key,
+    }
+    return {key: reference for key, reference in references.items() if reference}
+
+
+def secret_place(spec: Spec, key: str) -> tuple[str, str]:
+    """A Secret and key: the user's own, or those of the copy that `apply` makes of a variable or a file."""
+    reference = secret_references(spec)[key]
+    return (reference.secret, reference.key) if reference.secret else (f"{spec.name}-credentials", key)
+
+
+def _backup(spec: Spec) -> Values:
+    if spec.backup is None:
+        return {}
+    backup = spec.backup.model_dump(mode="json", exclude_none=True)
+    for value, key in (("accessKey", "access-key"), ("secretKey", "secret-key")):
+        if value in backup:
+            backup[value] = dict(zip(("secret", "key"), secret_place(spec, key), strict=True))
+    return {"backup": backup}
 
 
 def _database(spec: Spec, settings: KubernetesSettings) -> Values:
     external = spec.database.external
     if external is None:
-        return {"tls": "require"} if settings.postgres.mode == "cloudnativepg" else {}
+        return settings.postgres.model_dump(include={"mode"}, exclude_defaults=True)
     if settings.postgres != Postgres():
         raise Refused("target.kubernetes.postgres is unused with database.external; remove one of them")
     values = external.model_dump(mode="json", exclude={"password", "ca_file"})
-    values["passwordSecret"], values["passwordKey"] = password_place(spec, external)
+    values["passwordSecret"], values["passwordKey"] = secret_place(spec, "password")
     if external.ca_file:
         try:
             values["ca"] = external.ca_file.read_text("utf-8-sig")

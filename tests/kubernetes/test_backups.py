@@ -1,0 +1,99 @@
+"""Backups and restores against a real S3 server, with the bundled database and with CloudNativePG."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+from temporalio.service import RPCError
+
+from temporal_ops.adapters import postgres
+from temporal_ops.adapters.backup.store import RCLONE
+from temporal_ops.adapters.waiting import wait_until
+from temporal_ops.targets.kubernetes.target import KubernetesTarget
+from tests.backups.s3 import KEYS
+from tests.kubernetes.installation import installation
+from tests.rigs import cloudnativepg, images
+from tests.rigs.kubernetes import NODE_ADDRESS
+from tests.support.ledger import Echo, echo_worker, steady_load
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
+
+
+@pytest.fixture(scope="module")
+def bucket(rig):
+    """Served inside the rig, where both the pods and the command reach it."""
+    rig.load([images.toolkit(rig.box.folder, images.backup_layers()[0])])
+    folder = rig.box.folder / "s3" / "backups"
+    folder.mkdir(parents=True)
+    serve = ["serve", "s3", folder.parent, "--addr", f"{NODE_ADDRESS}:9000", "--auth-key", ",".join(KEYS.values())]
+    rig.box.spawn("s3", RCLONE.path("rclone"), *serve)
+
+
+@pytest.fixture(params=["bundled", "cloudnativepg"])
+def shop(request, rig, bucket, tmp_path):
+    mode = request.param
+    database = {"mode": mode}
+    if mode == "cloudnativepg":
+        cloudnativepg.install_operator(rig)
+        cloudnativepg.install_backup_plugin(rig)
+        database |= {"image": cloudnativepg.POSTGRES_IMAGE, "instances": 2}
+    backup = {
+        "destination": f"s3://backups/{mode}",
+        "endpoint": f"http://{NODE_ADDRESS}:9000",
+        "accessKey": {"env": "TEST_S3_ID"},
+        "secretKey": {"env": "TEST_S3_SECRET"},
+    }
+    with rig.box.network(), installation(rig, tmp_path, mode) as installed:
+        installed.env = {**installed.env, **KEYS}
+        yield installed.configure(postgres=database).edit(backup=backup, cluster={"ui": False})
+
+
+def wait_for_archive(shop):
+    """Until the store has everything that is committed now. PostgreSQL closes the segment by itself."""
+    with KubernetesTarget(shop.spec).connect() as endpoints, postgres.connect(endpoints.database) as connection:
+        [(segment,)] = connection.execute("SELECT pg_walfile_name(pg_current_wal_lsn())")
+        archived = "SELECT FROM pg_stat_archiver WHERE last_archived_wal >= %s"
+        wait_until(lambda: connection.execute(archived, [segment]).rowcount, f"segment {segment}", 300)
+
+
+async def start(shop, name):
+    await (await shop.client()).start_workflow(Echo.run, name, id=name, task_queue="waiting")
+
+
+async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
+    shop.apply()
+    await start(shop, "before-the-backup")
+    shop.run("backup", "create")
+    shop.run("plan", "--exit-code")
+    await start(shop, "after-the-backup")
+    between = datetime.now(UTC).isoformat()
+    first = shop.json("backup", "list")["backups"][-1]["id"]
+    async with steady_load(await shop.client(), per_second=2) as ledger:
+        await ledger.progresses(10)
+        safe = list(ledger.acknowledged)
+        await asyncio.to_thread(wait_for_archive, shop)
+
+    shop.run("down", "--delete-data", "--yes")
+    shop.run("restore", "--yes")
+    shop.run("plan", "--exit-code")
+    client = await shop.client()
+    async with echo_worker(client, "waiting"), echo_worker(client, ledger.queue):
+        for name in ("before-the-backup", "after-the-backup", *safe):
+            assert await client.get_workflow_handle(name).result() == name
+
+    shop.run("restore", "--yes", "--backup", first, "--time", between)
+    client = await shop.client()
+    assert (await client.get_workflow_handle("after-the-backup").describe()).close_time is None
+    with pytest.raises(RPCError, match="not found"):
+        await client.get_workflow_handle(safe[0]).describe()
+
+    assert replaced(shop)
+    shop.run("restore", "--discard-replaced", "--yes")
+    assert not replaced(shop)
+    shop.run("smoke", "--quick")
+
+
+def replaced(shop):
+    if shop.spec.target.kubernetes.postgres.mode == "cloudnativepg":
+        return len(shop.kube.find("Cluster", {})) > 1
+    return "replaced" in shop.kubectl("exec", "shop-postgres-0", "--", "ls", "/var/lib/postgresql")
