@@ -50,7 +50,9 @@ def server_service(
             **defaults.SERVER_ENVIRONMENT,
             "GOMEMLIMIT": _MEMORY_LIMIT,
             # Without the keys that the template never reads, only a real change restarts the server.
-            "TEMPORAL_OPS_CLUSTER": json.dumps(cluster.model_dump(mode="json", exclude={"ui"}, exclude_none=True)),
+            "TEMPORAL_OPS_CLUSTER": json.dumps(
+                cluster.model_dump(mode="json", exclude={"ui", "visibility_indexes"}, exclude_none=True)
+            ),
             "TEMPORAL_OPS_WIRING": wiring.model_dump_json(exclude_none=True),
             "TEMPORAL_OPS_ADDRESS": LOOPBACK,
         },

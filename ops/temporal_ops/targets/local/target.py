@@ -142,7 +142,7 @@ class LocalTarget:
         return record is not None and record.sealed
 
     def _companions(self) -> list[Service]:
-        """Started last, and not waited for."""
+        """Started after the servers."""
         companions = [servers.balancer_service(self.ports, self.server_ports)] if len(self.server_ports) > 1 else []
         if self.spec.cluster.ui:
             companions.append(servers.ui_service(self.ports))
@@ -249,6 +249,10 @@ class LocalTarget:
             return
         database.initialise(self.folder)
         for service in self._database_services():
+            if service.name == database.NAME and not self._current(service):
+                # A server that outlives its database finds its dead connections one by one, and fails calls meanwhile.
+                for name in self._running_servers():
+                    self.supervisor.stop(name)
             self._keep_running(service)
         admin = database.login(self.folder, self.ports.postgres, database.ADMIN)
         self.supervisor.wait_ready(database.NAME, lambda: postgres.answers(admin, "postgres"))
