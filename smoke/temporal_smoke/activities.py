@@ -73,10 +73,17 @@ class Recorder:
 
     def __init__(self) -> None:
         self.labels: list[str] = []
-        self.started = asyncio.Event()
+        self._changed = asyncio.Event()
 
     @activity.defn(name="record")
     async def record(self, label: str) -> str:
-        self.labels.append(label)
-        self.started.set()
+        # A task whose answer was lost comes again.
+        if label not in self.labels:
+            self.labels.append(label)
+            self._changed.set()
         return label
+
+    async def until(self, count: int) -> None:
+        while len(self.labels) < count:
+            self._changed.clear()
+            await self._changed.wait()

@@ -99,14 +99,10 @@ class Backlog:
         """Run every task, one at a time, and return the labels in the order of dispatch."""
         async with self.worker(slots=1):
             await self.emptied()
-        return self.dispatched
-
-    @property
-    def dispatched(self) -> list[str]:
-        return list(dict.fromkeys(self.recorder.labels))
+        return self.recorder.labels
 
     async def _discard_leftovers(self) -> None:
-        if len(self.dispatched) < self._size:
+        if len(self.recorder.labels) < self._size:
             await discard_tasks(self.probe, self.queue)
 
 

@@ -9,9 +9,9 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from google.protobuf.duration_pb2 import Duration
+from temporalio.api.errordetails.v1 import NamespaceNotFoundFailure
 from temporalio.api.namespace.v1 import NamespaceInfo
 from temporalio.api.workflowservice.v1 import (
-    CountWorkflowExecutionsRequest,
     DescribeNamespaceRequest,
     GetSystemInfoRequest,
     RegisterNamespaceRequest,
@@ -21,7 +21,7 @@ from temporalio.converter import DataConverter
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, ServiceClient
 
-from temporal_smoke.expectations import Feature, Scope
+from temporal_smoke.expectations import RESERVED, Feature, Scope
 from temporal_smoke.results import CannotRun
 
 T = TypeVar("T")
@@ -90,6 +90,7 @@ class Site:
             if info is None and not scope.reserved:
                 raise CannotRun(f"namespace {scope.namespace!r} does not exist; name one that does")
             info = info or await _register(client)
+            await eventually(lambda: _serves_namespace(client))
         return cls(client, scope, system.server_version, info, system.capabilities.nexus)
 
     def older_than(self, minor: int) -> bool:
@@ -107,14 +108,21 @@ class Site:
 
 
 async def _register(client: Client) -> NamespaceInfo:
-    service = client.workflow_service
     request = RegisterNamespaceRequest(
         namespace=client.namespace,
         description="Used by `temporal-ops smoke`. Holds no application data.",
         workflow_execution_retention_period=Duration(seconds=int(_RETENTION.total_seconds())),
     )
-    await unless(service.register_namespace(request, retry=True), RPCStatusCode.ALREADY_EXISTS)
-    # The frontend remembers for a moment that the namespace was missing.
-    count = CountWorkflowExecutionsRequest(namespace=client.namespace)
-    await eventually(lambda: unless(service.count_workflow_executions(count, retry=True), RPCStatusCode.NOT_FOUND))
+    await unless(client.workflow_service.register_namespace(request, retry=True), RPCStatusCode.ALREADY_EXISTS)
     return await describe_namespace(client, client.namespace)
+
+
+async def _serves_namespace(client: Client) -> bool:
+    """A frontend remembers for a moment that a namespace was missing, also when another run has since made it."""
+    try:
+        await client.get_workflow_handle(f"{RESERVED}-nothing").describe()
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+        return not any(detail.Is(NamespaceNotFoundFailure.DESCRIPTOR) for detail in error.grpc_status.details)
+    return True

@@ -41,13 +41,15 @@ async def _race(probe: Probe, setting: str, tenants: Sequence[str | None], unlim
     probe.undo.push_async_callback(limited.configure, **{setting: _NO_LIMIT})
 
     began = time.monotonic()
+    # The limited queue has a head start and more slots, so only a limit can make it lose.
     async with limited.worker(slots=8):
-        await probe.wait("the first task of the limited queue", limited.recorder.started.wait())
-        await free.drain()
-        counts = [len(set(limited.dispatched) & set(batch.labels)) for batch in batches]
-        took = time.monotonic() - began
-        await limited.configure(**{setting: _NO_LIMIT})
-        await limited.emptied()
+        await probe.wait("the first task of the limited queue", limited.recorder.until(1))
+        async with free.worker(slots=3):
+            await probe.wait("the tasks of the free queue", free.recorder.until(size))
+            counts = [len(set(limited.recorder.labels) & set(batch.labels)) for batch in batches]
+            took = time.monotonic() - began
+            await limited.configure(**{setting: _NO_LIMIT})
+            await asyncio.gather(free.emptied(), limited.emptied())
 
     # Each partition keeps its own allowance, and starts with some in hand.
     allowed = 2 * partitions + 2 + _RATE * took

@@ -17,24 +17,22 @@ _AN_HOUR = 3600.0
 
 async def slot_isolation(probe: Probe) -> str:
     shared, own = Backlog(probe, probe.own_queue("shared")), Backlog(probe, probe.own_queue("own"))
-    all_held, release = asyncio.Event(), asyncio.Event()
+    release = asyncio.Event()
 
     @activity.defn(name="record")
     async def hold(label: str) -> str:
         await shared.recorder.record(label)
-        if len(shared.dispatched) >= _SLOTS:
-            all_held.set()
         await release.wait()
         return label
 
-    slow, urgent = Batch("slow", _SLOTS), Batch("urgent", 1, priority=1)
+    slow, urgent = Batch("slow", _SLOTS, seconds=_AN_HOUR), Batch("urgent", 1, priority=1)
     async with probe.worker(shared.queue, activities=[hold], max_concurrent_activities=_SLOTS):
         await shared.add(slow)
-        await probe.wait("slow work to hold every slot", all_held.wait())
+        await probe.wait("slow work to hold every slot", shared.recorder.until(_SLOTS))
         await shared.add(urgent)
         await own.add(urgent)
         await own.drain()
-        require(urgent.labels[0] not in shared.dispatched, "a task started on a worker whose slots were all held")
+        require(urgent.labels[0] not in shared.recorder.labels, "a task started on a worker whose slots were all held")
         release.set()
         await shared.emptied()
     return "behind held slots an urgent task waited; on a queue of its own it did not"

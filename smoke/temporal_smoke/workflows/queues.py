@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import Priority
@@ -18,6 +19,8 @@ class Batch:
     priority: int | None = None
     tenant: str | None = None
     weight: float | None = None
+    seconds: float = ATTEMPT.total_seconds()
+    """How long one attempt may take."""
 
     @property
     def labels(self) -> list[str]:
@@ -34,7 +37,7 @@ class Enqueue:
                 label,
                 task_queue=queue,
                 result_type=str,
-                start_to_close_timeout=ATTEMPT,
+                start_to_close_timeout=timedelta(seconds=batch.seconds),
                 priority=Priority(batch.priority, batch.tenant, batch.weight),
             )
             for batch in batches
