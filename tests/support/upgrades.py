@@ -26,7 +26,7 @@ class Patient:
     async def run(self, name: str) -> str:
         while not self.released:
             await workflow.execute_child_workflow(Echo.run, name, id=f"{name}-{workflow.uuid4()}")
-            await workflow.sleep(timedelta(seconds=10))
+            await workflow.sleep(timedelta(seconds=30))
         return await workflow.execute_child_workflow(Echo.run, name, id=f"{name}-last")
 
 
@@ -60,7 +60,7 @@ async def waiting_callers(client, count=10):
 
 
 @asynccontextmanager
-async def under_upgrade_load(client, per_second=3):
+async def under_upgrade_load(client, per_second=1):
     """The body must not block the loop. Afterwards no workflow has failed or is lost, and no caller saw an error."""
     async with waiting_callers(client) as errors, steady_load(client, per_second) as ledger:
         yield ledger

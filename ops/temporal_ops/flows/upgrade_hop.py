@@ -30,6 +30,8 @@ from temporal_ops.targets.choose import target_for
 from temporal_smoke.results import CannotJudge, Status
 
 IN_FLIGHT = "upgrade"
+# A check that gives up costs a rollback, so it waits longer than it would by itself.
+_SMOKE_SECONDS = 300
 _LONGEST_MIGRATION_SECONDS = 24 * 3600
 
 
@@ -56,7 +58,7 @@ class Walk:
     async def smoke(self, how: Callable[..., Awaitable[Report]], cluster: Spec, **options: str) -> Report:
         async with open_spec(cluster) as access:
             without = smoke.SEALED if self.ground is Ground.COPY else frozenset()
-            return await how(access.client, cluster, without=without, **options)
+            return await how(access.client, cluster, without=without, timeout=_SMOKE_SECONDS, **options)
 
     async def replay(self, steps: Steps, cluster: Spec) -> None:
         for code in self.spec.upgrade.replay:
