@@ -4,3 +4,6 @@ description: PostgreSQL for the temporal chart, as one bundled instance or a Clo
 type: application
 version: 0.1.0
 kubeVersion: ">=1.27.0-0"
+annotations:
+  # By this, `temporal-ops` tells its own releases from others of the same name.
+  temporal-ops/chart: postgres

@@ -83,5 +83,5 @@ def installation(rig, folder, namespace, replicas=1):
     try:
         yield installed
     finally:
-        print(installed.kubectl("get", "pods"), installed.kubectl("events", "--types", "Warning"), sep="\n")
+        print(installed.kubectl("get", "pods"), installed.kubectl("events", "--types", "Warning")[-3000:], sep="\n")
         rig.run("kubectl", "delete", "namespace", namespace, "--wait=false")

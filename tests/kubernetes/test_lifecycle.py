@@ -17,7 +17,9 @@ PASSWORD = "'\"#:@/%$(HOME)\\{{ é"
 
 
 async def test_down_keeps_the_data_until_it_is_deleted_by_name(fresh):
-    fresh.apply()
+    queue = {"name": "pizza", "partitions": 2, "fairness": True, "weights": {"vip": 3}}
+    fresh.apply(namespaces=[{"name": "default", "queues": [queue]}])
+    fresh.apply(namespaces=[{"name": "default", "queues": [{**queue, "partitions": 1}]}])
     await (await fresh.client()).start_workflow("Absent", id="survivor", task_queue="nobody")
     assert (
         "`temporal-ops down`" in fresh.edit(cluster={"transport": "plaintext"}).run("apply", "--yes", expect=2).stderr
@@ -31,6 +33,15 @@ async def test_down_keeps_the_data_until_it_is_deleted_by_name(fresh):
 
     fresh.run("down", "--delete-data", "--yes")
     assert [fresh.kube.find(kind, {}) for kind in ("PersistentVolumeClaim", "Secret", "Deployment")] == [[], [], []]
+
+
+def test_a_release_of_another_chart_is_left_alone(fresh, tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/Chart.yaml").write_text("{apiVersion: v2, name: temporal, version: 1.0.0}")
+    fresh.helm("install", "shop", tmp_path / "app")
+    for arguments in (["apply", "--yes"], ["down", "--delete-data", "--yes"]):
+        assert "of another chart" in fresh.run(*arguments, expect=2).stderr
+    assert "deployed" in fresh.helm("status", "shop")
 
 
 def test_a_missing_image_is_named_and_a_killed_apply_is_finished(fresh):

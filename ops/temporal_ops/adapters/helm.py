@@ -47,6 +47,10 @@ class Release:
     def manifest(self) -> Manifest:
         return parse_manifest(self._helm("get", "manifest", self.name))
 
+    def is_of_our_chart(self) -> bool:
+        annotations = json.loads(self._helm("get", "metadata", self.name, "--output", "json")).get("annotations") or {}
+        return bool(annotations.get("temporal-ops/chart") == self.chart)
+
     def install(self, values: Values, hook_seconds: int) -> None:
         """Install or upgrade. Waits for hooks only, and takes back whatever was changed by hand."""
         options = ["--install", "--reset-values", "--force-conflicts", "--timeout", f"{hook_seconds}s"]

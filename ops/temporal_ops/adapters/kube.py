@@ -4,6 +4,7 @@
 
 import base64
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,8 @@ from temporal_ops.errors import OpsError, Refused, Unreachable
 Object = dict[str, Any]
 
 _TIMEOUT_SECONDS = 60
+# Its retry warnings only repeat the error that follows them.
+logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 _GROUPS = {
     "Deployment": "apps/v1",
     "StatefulSet": "apps/v1",

@@ -19,6 +19,15 @@ def _latest_revision(kube: Kube, release: Release) -> Object | None:
     return max(revisions, key=lambda each: int(each["metadata"]["labels"]["version"]), default=None)
 
 
+def refuse_foreign(kube: Kube, release: Release) -> None:
+    """Upgrading another chart's release would delete all of its objects."""
+    if _latest_revision(kube, release) and not release.is_of_our_chart():
+        raise Refused(
+            f"the namespace {kube.namespace} already has a Helm release {release.name}, of another chart; "
+            "choose another name or namespace"
+        )
+
+
 def differences(kube: Kube, release: Release, wanted: Manifest, ignored: Container[str] = ()) -> list[str]:
     """What installing would change, hand-made drift included. Refuses what Kubernetes would reject.
 

@@ -11,14 +11,18 @@ from temporal_ops.targets.kubernetes.site import GENERATED_FOR, database_labels
 _TLS = "kubernetes.io/tls"
 
 
-def ensure_password(kube: Kube, release: str, mode: str) -> str:
-    """Returns what was done."""
+def refuse_other_mode(kube: Kube, release: str, mode: str) -> None:
     other_mode = "bundled" if mode == "cloudnativepg" else "cloudnativepg"
     if claims := kube.find("PersistentVolumeClaim", database_labels(release, other_mode)):
         raise Refused(
             f"the data in {name_of(claims[0])} belongs to `mode: {other_mode}`, and `mode: {mode}` would start empty. "
             "Set the mode back; to move the data, restore a backup into a new cluster."
         )
+
+
+def ensure_password(kube: Kube, release: str, mode: str) -> str:
+    """Returns what was done."""
+    refuse_other_mode(kube, release, mode)
     if (existing := kube.secret(release)) is not None:
         if not existing.get("password"):
             raise Refused(f"the Secret {release} has no value under the key password")

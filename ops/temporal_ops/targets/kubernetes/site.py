@@ -61,7 +61,7 @@ class Site:
     def deployments(self) -> list[Object]:
         """The servers in rolling order, then the rest."""
         order = {service: position for position, service in enumerate(SERVICES)}
-        found = self.kube.find("Deployment", {INSTANCE: self.name})
+        found = self.kube.find("Deployment", {"app.kubernetes.io/name": "temporal", INSTANCE: self.name})
         return sorted(found, key=lambda each: order.get(each["metadata"]["labels"][COMPONENT], len(order)))
 
     def servers(self) -> list[Object]:

@@ -28,6 +28,7 @@ from temporal_ops.targets.kubernetes import (
 )
 from temporal_ops.targets.kubernetes.backups import VolumeBackups
 from temporal_ops.targets.kubernetes.operator_backups import OperatorBackups
+from temporal_ops.targets.kubernetes.secrets import refuse_other_mode
 from temporal_ops.targets.kubernetes.site import GENERATED_FOR, Site
 
 # A hook's own deadline ends it first, which tells more than Helm's time-out.
@@ -46,6 +47,8 @@ class KubernetesTarget:
 
     def render(self, dynamic_config: DynamicConfig) -> dict[str, str]:
         temporal = values.temporal_values(self.spec, self.site.settings, dynamic_config)
+        # Better refused here than by whatever installs the values.
+        self.site.temporal.template(temporal)
         files = {"values.yaml": f"# For the release {self.site.temporal.name} of helm/temporal.\n{to_yaml(temporal)}"}
         if self._owns_database:
             heading = f"# For the release {self.site.postgres.name} of helm/postgres. Install it first."
@@ -56,6 +59,7 @@ class KubernetesTarget:
 
     def observe(self) -> Deployment:
         site = self.site
+        self._refuse_what_is_not_ours()
         outdated = self._temporal_differences(wanted_config(self.spec))
         if self._owns_database:
             outdated = database.differences(self.spec, site) + outdated
@@ -98,9 +102,17 @@ class KubernetesTarget:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
+        self._refuse_what_is_not_ours()
         self.site.kube.ensure_namespace()
         with lease.held(self.site.kube, f"{self.site.name}-temporal-ops"):
             yield
+
+    def _refuse_what_is_not_ours(self) -> None:
+        site = self.site
+        releases.refuse_foreign(site.kube, site.temporal)
+        if self._owns_database:
+            releases.refuse_foreign(site.kube, site.postgres)
+            refuse_other_mode(site.kube, site.postgres.name, site.settings.postgres.mode)
 
     def _converge(self, dynamic_config: DynamicConfig) -> None:
         site = self.site
