@@ -2,10 +2,10 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,8 +25,9 @@ def busy_cores(count):
             spinner.wait()
 
 
-def run_series(partition_count, busy, runs, at_once):
-    """Every feature is on, so any result other than a pass is printed."""
+@contextmanager
+def healthy_cluster(partition_count):
+    """Every feature is on, so every check should pass."""
     spec = {
         "cluster": {"shards": 16},
         "dynamicConfig": everywhere({**partitions(partition_count), "matching.enableFairness": True}),
@@ -34,20 +35,22 @@ def run_series(partition_count, busy, runs, at_once):
     }
     with tempfile.TemporaryDirectory() as folder, local_cluster(Path(folder), **spec) as cluster:
         Path(folder).chmod(0o755)
-        cluster.apply()
-        with busy_cores(os.cpu_count() if busy else 0), ThreadPoolExecutor(at_once) as pool:
-            reports = list(pool.map(lambda _: cluster.json("smoke", expect=None), range(runs)))
-    others = [row for report in reports for row in report["results"] if row["status"] != "passed"]
-    for row in others:
-        print(f"  {row['status']} {row['name']}: {row['detail']}")
-    alarms = sum(not report["ok"] for report in reports)
-    print(
-        f"{partition_count} partitions, {'busy' if busy else 'quiet'}: {alarms} false alarms in {runs} runs; "
-        f"results other than a pass: {dict(Counter(row['status'] for row in others))}; "
-        f"slowest run {max(report['seconds'] for report in reports):.0f} s; load {os.getloadavg()[0]:.1f}",
-        flush=True,
-    )
-    return alarms
+        yield cluster.apply()
+
+
+def raises_alarm(cluster, series):
+    report = cluster.json("smoke", expect=None)
+    lines = [f"{series}: {report['counts']} in {report['seconds']:.0f} s, at load {os.getloadavg()[0]:.1f}"]
+    lines += [
+        f"  {row['status']} {row['name']}: {row['detail']}" for row in report["results"] if row["status"] != "passed"
+    ]
+    print("\n".join(lines), flush=True)
+    return not report["ok"]
+
+
+def count_alarms(cluster, series, busy, runs, at_once):
+    with busy_cores(os.cpu_count() if busy else 0), ThreadPoolExecutor(at_once) as pool:
+        return sum(pool.map(lambda _: raises_alarm(cluster, series), range(runs)))
 
 
 def main():
@@ -57,11 +60,14 @@ def main():
     parser.add_argument("--partitions", type=int, nargs="+", default=[1, 4])
     parser.add_argument("--cores", nargs="+", choices=["quiet", "busy"], default=["quiet", "busy"])
     options = parser.parse_args()
-    alarms = [
-        run_series(count, cores == "busy", options.runs, options.at_once)
-        for count in options.partitions
-        for cores in options.cores
-    ]
+    # So that the cluster is stopped, whatever ends the count.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    alarms = []
+    for count in options.partitions:
+        with healthy_cluster(count) as cluster:
+            for cores in options.cores:
+                series = f"{count} partitions, {cores}"
+                alarms.append(count_alarms(cluster, series, cores == "busy", options.runs, options.at_once))
     print(f"{sum(alarms)} false alarms in {len(alarms) * options.runs} runs")
     sys.exit(any(alarms))
 

@@ -1,6 +1,8 @@
 """What a spec promises, in the terms of the smoke checks."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from temporal_ops.core.dynamic_config import (
@@ -36,6 +38,9 @@ def expectations(spec: Spec, namespace: str = RESERVED) -> Expectations:
         for owner in spec.namespaces
         for queue in owner.queues
     )
+    if any(re.fullmatch(r"admin\.matching\w+DispatchRate", key, re.IGNORECASE) for key in config):
+        # A queue's partitions are worked out from the stock ceiling on each one's dispatch rate.
+        queues = tuple(replace(queue, partitions=None) for queue in queues)
     return Expectations(home, tuple(differing), queues, _limits(spec, config, namespace))
 
 
