@@ -29,7 +29,8 @@ def table_sizes(login: DatabaseLogin) -> dict[str, TableSize]:
         with postgres.connect(login, store) as connection:
             # Asking for a size waits for the table's lock, so a table that is being rewritten is left out.
             rows = connection.execute(
-                "SELECT relname, n_live_tup, pg_total_relation_size(relid) FROM pg_stat_user_tables WHERE relid NOT IN"
+                "SELECT pg_class.relname, greatest(n_live_tup, reltuples)::bigint, pg_total_relation_size(relid)"
+                " FROM pg_stat_user_tables JOIN pg_class ON pg_class.oid = relid WHERE relid NOT IN"
                 f" (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND database = {_HERE}"
                 " AND relation IS NOT NULL)"
             )

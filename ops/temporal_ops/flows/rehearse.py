@@ -13,9 +13,9 @@ from temporal_ops.flows import apply, backup, smoke
 from temporal_ops.flows.sealed import scratch_spec, sealed_copy
 from temporal_ops.flows.upgrade import walk_through
 from temporal_ops.flows.upgrade_gates import refuse_missing_programs
-from temporal_ops.flows.upgrade_hop import Ground, Walk
 from temporal_ops.flows.upgrade_plan import preview
 from temporal_ops.flows.upgrade_stage import StepFailed, Steps
+from temporal_ops.flows.upgrade_walk import Ground, Walk
 from temporal_ops.spec.cluster import minor_of
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.choose import target_for
@@ -75,7 +75,7 @@ async def _start(first: Spec) -> str:
 async def _walk(walk: Walk, title: str) -> Outcome:
     ahead = await preview(walk.spec)
     assert ahead, "the scratch cluster runs another version than the spec's"
-    outcome = await walk_through(walk, ahead, title)
+    outcome = await walk_through(walk, ahead.start, title)
     return replace(outcome, verdict=f"In the rehearsal: {outcome.verdict} The real cluster was not touched.")
 
 

@@ -8,9 +8,10 @@ from temporal_ops.core.upgrade_report import Outcome, Stage
 from temporal_ops.errors import Refused
 from temporal_ops.flows import smoke
 from temporal_ops.flows.upgrade_gates import refuse_missing_programs
-from temporal_ops.flows.upgrade_hop import HopRun, Stopped, Walk, settle
-from temporal_ops.flows.upgrade_plan import Ahead, preview, unfinished_hop
+from temporal_ops.flows.upgrade_hop import HopRun, Stopped
+from temporal_ops.flows.upgrade_plan import preview, unfinished_hop
 from temporal_ops.flows.upgrade_stage import StepFailed, Steps
+from temporal_ops.flows.upgrade_walk import Walk
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.choose import target_for
 
@@ -22,22 +23,26 @@ async def upgrade(spec: Spec, soak: timedelta | None = None) -> Outcome:
     with target.lock():
         if ahead := await preview(spec):
             title = f"Upgrade of {spec.name} from {ahead.start.cluster.version} to {spec.cluster.version}"
-            return await walk_through(walk, ahead, title)
-        if target.observe().version is None:
+            return await walk_through(walk, ahead.start, title)
+        deployment = target.observe()
+        if deployment.version is None:
             raise Refused(f"{spec.name} is not deployed, so there is nothing to upgrade; use `temporal-ops apply`")
+        if deployment.outdated:
+            # It may have been killed with no server running, and only a server can tell of an open hop.
+            return await walk_through(walk, spec, f"Upgrade of {spec.name}")
     version = spec.cluster.version
     return Outcome(f"Upgrade of {spec.name}", [], version, f"{spec.name} runs {version} already.")
 
 
-async def walk_through(walk: Walk, ahead: Ahead, title: str) -> Outcome:
+async def walk_through(walk: Walk, start: Spec, title: str) -> Outcome:
     stages: list[Stage] = []
     wanted = walk.spec.cluster.version
     try:
-        for hop in hops(await _get_ready(walk, ahead.start, stages), walk.spec):
+        for hop in hops(await _get_ready(walk, start, stages), walk.spec):
             await HopRun(walk, hop, stages).take()
     except Stopped as stopped:
         return Outcome(title, stages, stopped.version, str(stopped), stopped.restore_point)
-    return Outcome(title, stages, wanted, f"{wanted} runs, and has passed every gate.")
+    return Outcome(title, stages, wanted, f"{wanted} runs, and no gate has failed.")
 
 
 async def _get_ready(walk: Walk, start: Spec, stages: list[Stage]) -> str:
@@ -46,20 +51,21 @@ async def _get_ready(walk: Walk, start: Spec, stages: list[Stage]) -> str:
     steps = Steps(f"on {running}")
     stages.append(steps.stage)
     try:
-        await steps.run("apply", settle(start))
+        await steps.run("apply", walk.settle(start))
         if unfinished := await unfinished_hop(start):
             run = HopRun(walk, Hop(unfinished.old, unfinished.new), stages, unfinished)
             called_off = walk.spec.cluster.version == unfinished.old
             if not (unfinished.failure or called_off):
                 await run.resume()
                 return running
-            stopped = await run.roll_back(unfinished.failure or "your request", rolled=not unfinished.failure)
+            stopped = await run.roll_back(unfinished.failure or "a change of the spec", rolled=not unfinished.failure)
             if stopped.version != unfinished.old:
                 raise stopped
             return unfinished.old
-        # What fails already must not be blamed on the new version.
-        await steps.run("smoke", walk.smoke(smoke.run, start))
-        await walk.replay(steps, start)
+        if running != walk.spec.cluster.version:
+            # What fails already must not be blamed on the new version.
+            await steps.run("smoke", walk.smoke(smoke.run, start))
+            await walk.replay(steps, start)
     except StepFailed as failed:
         if isinstance(failed.__cause__, Refused):
             raise failed.__cause__ from None

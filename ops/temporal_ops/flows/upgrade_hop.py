@@ -1,72 +1,29 @@
 """One hop: there, through the gates, and back if one fails."""
 
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from datetime import timedelta
-from enum import Enum, auto
-from pathlib import Path
 
 from temporal_ops import terminal
 from temporal_ops.adapters import migration, open_hop
-from temporal_ops.adapters.grafana import Grafana
 from temporal_ops.adapters.open_hop import OpenHop
 from temporal_ops.adapters.stored_cluster import record_release
-from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.core.report import Report
 from temporal_ops.core.steps import Converge
 from temporal_ops.core.upgrade_config import rolling_config, spec_at
 from temporal_ops.core.upgrade_effects import Effects
 from temporal_ops.core.upgrade_path import Hop
 from temporal_ops.core.upgrade_report import Stage
-from temporal_ops.errors import OpsError, Unreachable
-from temporal_ops.flows import apply, backup, smoke, upgrade_checks, upgrade_gates
+from temporal_ops.errors import OpsError
+from temporal_ops.flows import backup, smoke, upgrade_checks, upgrade_gates
 from temporal_ops.flows.access import open_spec
 from temporal_ops.flows.upgrade_plan import database_of, effects_of
 from temporal_ops.flows.upgrade_stage import TROUBLE, StepFailed, Steps
+from temporal_ops.flows.upgrade_walk import Ground, Walk
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.choose import target_for
 from temporal_smoke.results import CannotJudge, Status
 
 IN_FLIGHT = "upgrade"
-# A check that gives up costs a rollback, so it waits longer than it would by itself.
-_SMOKE_SECONDS = 300
-_LONGEST_MIGRATION_SECONDS = 24 * 3600
-
-
-class Ground(Enum):
-    """What is being upgraded."""
-
-    LIVE = auto()
-    COPY = auto()
-    FRESH = auto()
-
-
-@dataclass(frozen=True)
-class Walk:
-    """What all hops of one run share."""
-
-    spec: Spec
-    """At the version where the walk ends."""
-    soak: timedelta
-    folder: Path
-    """Of the user's spec file, where the gates run."""
-    ground: Ground = Ground.LIVE
-    grafana: Grafana | None = None
-
-    async def smoke(self, how: Callable[..., Awaitable[Report]], cluster: Spec, **options: str) -> Report:
-        async with open_spec(cluster) as access:
-            without = smoke.SEALED if self.ground is Ground.COPY else frozenset()
-            return await how(access.client, cluster, without=without, timeout=_SMOKE_SECONDS, **options)
-
-    async def replay(self, steps: Steps, cluster: Spec) -> None:
-        for code in self.spec.upgrade.replay:
-            name = f"replay {code.namespace}"
-            if self.ground is Ground.FRESH:
-                steps.record(name, Status.SKIPPED, "a fresh cluster has none of your histories")
-            else:
-                await steps.run(name, upgrade_gates.run_replay(code, cluster, self.folder))
 
 
 class Stopped(Exception):
@@ -75,16 +32,6 @@ class Stopped(Exception):
     def __init__(self, verdict: str, version: str | None, restore_point: str | None = None) -> None:
         super().__init__(verdict)
         self.version, self.restore_point = version, restore_point
-
-
-async def settle(spec: Spec) -> str:
-    """Bring the cluster in line with the spec, at the version that it runs. That also undoes half a roll."""
-    with database_of(spec) as database, suppress(Unreachable):
-        if database and (sessions := migration.running_migrations(database)):
-            terminal.note(f"waiting for the schema change in PostgreSQL process {sessions[0]} to end")
-            wait_until(lambda: not migration.running_migrations(database), "it to end", _LONGEST_MIGRATION_SECONDS)
-    done = await apply.reconcile(spec, target_for(spec))
-    return "; ".join(step.reason for step in done) or f"the cluster matches the spec at {spec.cluster.version}"
 
 
 class HopRun:
@@ -226,7 +173,7 @@ class HopRun:
         except StepFailed as also:
             self._annotate(f"failed at {cause}, and so did the rollback", end=time.time())
             return self._stopped(f"{failed}, and the rollback failed at {also}. See `temporal-ops status`.", None)
-        self._annotate(f"failed at {cause}; rolled back", end=time.time())
+        self._annotate(f"rolled back after {cause}", end=time.time())
         verdict = f"{failed}. The cluster is back on {self.hop.old}, and smoke passes there."
         return Stopped(verdict, self.hop.old, self.state.restore_point)
 
@@ -250,7 +197,7 @@ class HopRun:
         return Stopped(verdict, version, point)
 
     async def _close(self, running: Spec) -> str:
-        changes = await settle(running)
+        changes = await self.walk.settle(running)
         async with open_spec(running) as access:
             await open_hop.write(access.client, None)
         return changes

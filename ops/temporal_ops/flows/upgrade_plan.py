@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
+from temporalio.service import RPCError
+
 from temporal_ops.adapters import migration, open_hop
 from temporal_ops.adapters.open_hop import OpenHop
 from temporal_ops.adapters.stored_cluster import read_stored
@@ -52,7 +54,11 @@ async def preview(spec: Spec) -> Ahead | None:
         return None
     start = spec_at(spec, deployment.version, deployment.dynamic_config)
     path = hops(deployment.version, spec)
-    unfinished = await unfinished_hop(start) if any(part.running for part in deployment.components) else None
+    unfinished = None
+    # `apply` asks this too, and must get on with mending a cluster that does not answer.
+    with suppress(Unreachable, RPCError):
+        if any(part.running for part in deployment.components):
+            unfinished = await unfinished_hop(start)
     if not path:
         return Ahead(start, unfinished, []) if unfinished else None
     return Ahead(start, unfinished, effects_of(spec, path, deployment.dynamic_config))
@@ -60,11 +66,9 @@ async def preview(spec: Spec) -> Ahead | None:
 
 async def unfinished_hop(running: Spec) -> OpenHop | None:
     """A hop whose roll never finished leaves nothing to resume: it is taken again from its start."""
-    with suppress(Unreachable):
-        async with open_spec(running) as access:
-            hop = await open_hop.read(access.client)
-            return hop if hop and hop.new == running.cluster.version else None
-    return None
+    async with open_spec(running) as access:
+        hop = await open_hop.read(access.client)
+    return hop if hop and hop.new == running.cluster.version else None
 
 
 def effects_of(spec: Spec, path: list[Hop], deployed: DynamicConfig | None) -> list[Effects]:
