@@ -44,6 +44,11 @@ class Check:
                 return Status.PASSED, await self.prove(probe)
         except TimeoutError:
             return Status.FAILED, f"gave up after {timeout:g} s, waiting for {probe.waiting_for}"
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # Nobody stopped us: this is how the SDK reports some calls that the server dropped.
+            return Status.FAILED, f"a call was dropped, waiting for {probe.waiting_for}: {explain(error)}"
         except CannotJudge as reason:
             return Status.SKIPPED, str(reason)
         except LooksOff as sign:

@@ -78,6 +78,10 @@ def stall_behind_sleepers(input, proceed):
     return setting(start_delay=timedelta(hours=1))(input, proceed) if input.args[0] < 1 else proceed(input)
 
 
+async def dropped_by_the_server(input, proceed):
+    raise asyncio.CancelledError
+
+
 def leak_in_header(input, proceed):
     return setting(headers={"trace": Payload(data=input.args[0].encode())})(input, proceed)
 
@@ -112,6 +116,7 @@ FAULTS = [
     Fault("visibility", GIVES_UP, on_call(list_workflows=setting(query="WorkflowId = 'nobody'"))),
     Fault("search-attributes", GIVES_UP, on_call(start_workflow=setting(search_attributes=None))),
     Fault("standalone-activity", "garbled", GARBLED),
+    Fault("standalone-activity", "a call was dropped", on_call(start_activity=dropped_by_the_server)),
     Fault("workflow-streams", GIVES_UP, on_call(signal_workflow=dropping)),
     Fault("nexus", "garbled", GARBLED),
     Fault(
