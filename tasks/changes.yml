@@ -10,3 +10,8 @@ tasks:
     desc: Test checks, plans, risky changes and adoption, with the slow cases
     cmds:
       - pytest tests/changes {{.CLI_ARGS}}
+
+  bench:changes:
+    desc: Time check, plan and apply at 500 and 2,000 queues
+    cmds:
+      - python -m tests.benchmarks.many_queues

@@ -19,9 +19,8 @@ groups:
       dashboard: /d/temporal-ops-queues
   - alert: TemporalBacklogIsOld
     expr: max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_backlog_age_seconds) >
-      300 unless (max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_dispatched_tasks_per_second)
-      >= 0.6 * min by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limit_tasks_per_second)
-      or max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limit_tasks_per_second)
+      300 unless (max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limited) ==
+      1 or min by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limit_tasks_per_second)
       == 0)
     for: "2m"
     labels:
@@ -34,9 +33,8 @@ groups:
       dashboard: /d/temporal-ops-queues
   - alert: TemporalQueueIsAtItsRateLimit
     expr: max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_backlog_age_seconds) >
-      300 and (max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_dispatched_tasks_per_second)
-      >= 0.6 * min by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limit_tasks_per_second)
-      or max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limit_tasks_per_second)
+      300 and (max by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limited) == 1
+      or min by (temporal_cluster, temporal_namespace, task_queue, task_type) (temporal_ops_queue_rate_limit_tasks_per_second)
       == 0)
     for: "10m"
     labels:
@@ -176,7 +174,7 @@ groups:
   rules:
   - alert: TemporalDatabaseIsSlow
     expr: sum by (temporal_cluster) (rate(persistence_latency_sum[5m])) / sum by (temporal_cluster) (rate(persistence_latency_count[5m]))
-      > 0.25
+      > 0.1
     for: "10m"
     labels:
       severity: warning

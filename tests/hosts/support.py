@@ -15,6 +15,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import yaml
+from cryptography import x509
 from temporalio.runtime import Runtime, TelemetryConfig
 
 from temporal_ops.adapters import command, pki, server, temporal
@@ -158,11 +159,31 @@ class HostsCluster:
 
         wait_until(shared_out, "the hosts to share the shards", 600)
 
+    def handshake(self, caller, name, port, link, certificate):
+        """From one host to another's port. Returns the served certificate's serial number."""
+        script = f"""
+import socket, ssl
+tls = ssl.create_default_context(cafile="/etc/temporal/authorities/{link}-ca.crt")
+# Under TLS 1.2 a refusal comes within the handshake.
+tls.maximum_version = ssl.TLSVersion.TLSv1_2
+tls.set_alpn_protocols(["h2"])
+if {bool(certificate)}:
+    tls.load_cert_chain("/etc/temporal/{certificate}")
+peer = tls.wrap_socket(socket.create_connection(("{self.hosts[name].address}", {port})), server_hostname="{link}.shop")
+print(peer.getpeercert()["serialNumber"])
+"""
+        return self.hosts[caller].shell("python3 -", stdin=script)
+
+    def served_serial(self, name):
+        return self.handshake(name, name, 7233, "frontend", "server/frontend.pem")
+
     def age_certificate(self, link, name):
         """Put one in the controller's folder that is about to expire."""
-        hosts = [f"{link}.shop", self.hosts[name].address]
+        file = self.secrets / "certificates" / f"{link}-{name}.pem"
+        extensions = x509.load_pem_x509_certificate(file.read_bytes()).extensions
+        hosts = [str(each.value) for each in extensions.get_extension_for_class(x509.SubjectAlternativeName).value]
         pair = pki.issue(ClusterSecrets(self.spec).authority(link), name, hosts, lifetime=timedelta(minutes=10))
-        (self.secrets / "certificates" / f"{link}-{name}.pem").write_text(pair.certificate + pair.key)
+        file.write_text(pair.certificate + pair.key)
 
     def _in_box(self, *arguments, expect):
         done = subprocess.run(

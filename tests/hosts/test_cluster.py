@@ -57,21 +57,11 @@ def test_smoke_passes_with_mtls(shop):
     ],
 )
 def test_each_port_admits_only_its_own_certificates(shop, port, authority, certificate, admitted):
-    script = f"""
-import socket, ssl
-tls = ssl.create_default_context(cafile="/etc/temporal/authorities/{authority}-ca.crt")
-# Under TLS 1.2 a refusal comes within the handshake.
-tls.maximum_version = ssl.TLSVersion.TLSv1_2
-tls.set_alpn_protocols(["h2"])
-if {bool(certificate)}:
-    tls.load_cert_chain("/etc/temporal/{certificate}")
-tls.wrap_socket(socket.create_connection(("{shop.hosts["h1"].address}", {port})), server_hostname="{authority}.shop")
-"""
     if admitted:
-        assert shop.hosts["h2"].shell("python3 -", stdin=script) == ""
+        assert shop.handshake("h2", "h1", port, authority, certificate)
     else:
         with pytest.raises(CommandFailed, match="ALERT"):
-            shop.hosts["h2"].shell("python3 -", stdin=script)
+            shop.handshake("h2", "h1", port, authority, certificate)
 
 
 def test_a_second_run_changes_nothing_and_logs_no_secret(shop):

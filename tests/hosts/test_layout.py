@@ -121,12 +121,14 @@ def test_secrets_are_kept_and_each_host_gets_only_its_own(tmp_path):
 
 
 def test_a_controller_without_the_secrets_may_not_replace_them(tmp_path):
+    for controller in ("first", "second"):
+        (tmp_path / controller).mkdir()
     identity = prepare(tmp_path / "first", alone(), check_mode=False)["plan"]["identity"]
     claimed = alone(state={"identity": identity})
     assert prepare(tmp_path / "first", claimed)["plan"]["identity"] == identity
     with pytest.raises(Refused, match="copy that folder"):
         prepare(tmp_path / "second", claimed, check_mode=False)
-    assert not (tmp_path / "second").exists()
+    assert not list((tmp_path / "second").iterdir())
 
 
 FRAGMENTS = ["{{ 1 }}", "{% if %}", "{#", "#jinja2:", "\n", "'", '"', "\\", "1e3", "no", "1:30", "é", " ", "!", "~"]

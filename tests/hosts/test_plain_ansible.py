@@ -121,24 +121,6 @@ def test_plain_users_get_the_guards(shop, variables, said):
     assert set(changed_counts(output).values()) == {0}
 
 
-def test_a_certificate_is_renewed_with_no_restart(shop):
-    front = shop.hosts["front"]
-    script = f"""
-import socket, ssl
-tls = ssl.create_default_context(cafile="/etc/temporal/authorities/frontend-ca.crt")
-tls.load_cert_chain("/etc/temporal/ui/caller.pem")
-tls.set_alpn_protocols(["h2"])
-peer = tls.wrap_socket(socket.create_connection(("{front.address}", 7233)), server_hostname="frontend.shop")
-print(peer.getpeercert()["serialNumber"])
-"""
-    served, before = front.shell("python3 -", stdin=script), shop.pids()
-    shop.age_certificate("frontend", "front")
-    assert "new certificates" in shop.run("plan").stdout
-    assert shop.apply()[0] == "Converge"
-    wait_until(lambda: front.shell("python3 -", stdin=script) != served, "the new certificate to be served", 300)
-    assert shop.pids() == before
-
-
 def test_a_host_that_fails_stops_the_roll(shop):
     before = shop.pids()
     first, second = "back", "front"

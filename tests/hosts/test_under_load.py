@@ -105,6 +105,37 @@ async def test_a_server_that_loses_power_rejoins_by_itself(shop, client, record)
     record(ledger)
 
 
+async def test_a_server_that_was_cut_off_rejoins_by_itself(shop, client, record):
+    async with steady_load(client, per_second=3, patience=600) as ledger:
+        shop.hosts["s2"].set_cable(plugged=False)
+        try:
+            await asyncio.sleep(30)
+            await asyncio.to_thread(shop.wait_for_metric, "s1", 9232, r"^numshards_gauge\S* 16$")
+        finally:
+            shop.hosts["s2"].set_cable(plugged=True)
+        await asyncio.to_thread(shop.wait_for_one_ring, SERVERS)
+        await ledger.progresses(seconds=600)
+    record(ledger)
+
+
+async def test_certificates_are_renewed_with_no_restart_and_no_error(shop, client, record):
+    before = shop.pids(), shop.pids("temporal-postgres")
+    served = {name: shop.served_serial(name) for name in SERVERS}
+    for name in SERVERS:
+        shop.age_certificate("frontend", name)
+        shop.age_certificate("internode", name)
+    assert "new certificates" in shop.run("plan").stdout
+
+    def renewed():
+        return all(shop.served_serial(name) != serial for name, serial in served.items())
+
+    async with under_upgrade_load(client) as ledger:
+        await asyncio.to_thread(shop.apply)
+        await asyncio.to_thread(wait_until, renewed, "the new certificates to be served", 300)
+    record(ledger)
+    assert (shop.pids(), shop.pids("temporal-postgres")) == before
+
+
 async def test_every_acknowledged_start_outlives_the_database_leader(shop, client, record):
     await asyncio.to_thread(wait_for_full_strength, shop.hosts["d1"])
     roles = {role: shop.hosts[name] for name, (role, _) in members(shop.hosts["d1"]).items()}
@@ -126,7 +157,7 @@ def test_a_database_host_that_lost_its_disk_is_rebuilt(shop):
     # The first host is the one that may found a database, so it has the most to get wrong.
     victim, witness = shop.hosts["d1"], shop.hosts["d2"]
     victim.shell(
-        "systemctl stop temporal-postgres temporal-etcd; rm -r /var/lib/temporal-etcd /var/lib/temporal-postgres"
+        "systemctl stop temporal-postgres temporal-etcd; rm -r /var/lib/temporal-{etcd,postgres}"
     )
     shop.apply()
     wait_for_full_strength(witness)

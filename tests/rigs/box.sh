@@ -22,6 +22,8 @@ make_cgroups() {
     parent=/sys/fs/cgroup/${controller:-unified}${path%/}
     mkdir "$parent/$name"
     echo "$parent/$name" >>"$folder/cgroups"
+    # A cgroup weighs as one process, so on a busy machine a box full of daemons would starve.
+    if [[ $controller == cpu ]]; then echo $((6 * 1024)) >"$parent/$name/cpu.shares"; fi
     if [[ $controller == cpuset ]]; then
       for setting in cpuset.cpus cpuset.mems; do cat "$parent/$setting" >"$parent/$name/$setting"; done
     fi

@@ -40,6 +40,9 @@ class Host:
     def power_on(self):
         self._machine = self.box.spawn(self.name, "bash", SCRIPT, "boot", self.name, self._repository)
 
+    def set_cable(self, *, plugged):
+        self.box.run("ip", "link", "set", self.name, "up" if plugged else "down")
+
     def cut_power(self):
         self.box.run("bash", SCRIPT, "cut", self.name, cwd=self.box.folder)
         self._machine.wait(120)

@@ -66,6 +66,8 @@ class OpenPage:
     standalone: list[PendingActivity] = field(default_factory=list)
     waiting: list[WaitingTask] = field(default_factory=list)
     next_token: bytes = b""
+    missed: int = 0
+    """Listed, but too busy to be described."""
 
 
 class QueueApi:
@@ -144,13 +146,13 @@ class QueueApi:
                 break
         return found
 
-    async def reported_problems(self, namespace: str) -> int:
+    async def reported_problems(self, namespace: str) -> int | None:
         """The workflows that the server itself marks as failing their workflow task. 1.29 marks none."""
         query = f"{_RUNNING} AND TemporalReportedProblems IS NOT NULL"
         await self._visibility_pace.acquire()
         request = api.CountWorkflowExecutionsRequest(namespace=namespace, query=query)
         answer = await self._call(self._service.count_workflow_executions, request)
-        return answer.count if answer else 0
+        return answer.count if answer else None
 
     async def open_page(self, namespace: str, token: bytes) -> OpenPage:
         """A page of running workflows, described one by one. The last page also holds the standalone activities."""
@@ -158,10 +160,10 @@ class QueueApi:
         request = api.ListWorkflowExecutionsRequest(
             namespace=namespace, query=_RUNNING, page_size=PAGE, next_page_token=token
         )
-        page = OpenPage()
-        if listed := await self._call(self._service.list_workflow_executions, request):
-            page.next_token = listed.next_page_token
-            await together(self._add_workflow(page, namespace, each.execution) for each in listed.executions)
+        if not (listed := await self._call(self._service.list_workflow_executions, request)):
+            raise Unreachable("the server refuses to list workflows")
+        page = OpenPage(next_token=listed.next_page_token)
+        await together(self._add_workflow(page, namespace, each.execution) for each in listed.executions)
         if not page.next_token:
             await self._visibility_pace.acquire()
             activities = api.ListActivityExecutionsRequest(namespace=namespace, query=_RUNNING, page_size=PAGE)
@@ -171,7 +173,14 @@ class QueueApi:
 
     async def _add_workflow(self, page: OpenPage, namespace: str, execution: Any) -> None:
         request = api.DescribeWorkflowExecutionRequest(namespace=namespace, execution=execution)
-        answer = await self._call(self._service.describe_workflow_execution, request)
+        try:
+            answer = await self._call(self._service.describe_workflow_execution, request)
+        except Throttled:
+            # A few busy workflows are normal. Many refusals mean a server that should be left alone.
+            page.missed += 1
+            if page.missed > _AT_ONCE:
+                raise
+            return
         if not answer or (info := answer.workflow_execution_info).HasField("close_time"):
             return
         queue, task = answer.execution_config.task_queue.name, answer.pending_workflow_task

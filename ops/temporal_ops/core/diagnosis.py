@@ -9,8 +9,6 @@ from temporal_ops.core.survey import ActivityUse, Survey, Trouble
 
 FLOOD_TASKS = 100
 FLOOD_SHARE = 0.8
-# A limit explains a backlog when dispatch comes this close to it.
-NEAR_LIMIT = 0.6
 # By their timeouts, activities this many times shorter than those in the slots count as short.
 _MUCH_SHORTER = 10
 
@@ -92,28 +90,20 @@ def _no_workers(queue: Queue, traffic: Traffic, now: float, overdue: bool) -> _C
 
 
 def _rate_limit(queue: Queue, traffic: Traffic) -> _Cause | None:
-    limits, rate = queue.limits, traffic.dispatch_rate
-    dispatching = f"dispatching {rate:.2f} a second"
-    if limits.queue is not None and rate >= NEAR_LIMIT * limits.queue:
-        blamed = limits.source
-    elif limits.per_tenant is not None and (traffic.limiting or rate >= NEAR_LIMIT * limits.per_tenant):
-        blamed = None
-    elif traffic.limiting and limits.queue is not None:
-        blamed = limits.source
-    else:
-        return None
-    limit, cure = {
-        "api": (f"the queue is limited to {limits.queue or 0:g} a second", "Raise or remove the queue's `rateLimit`."),
-        "worker": (
-            f"its workers limit the queue to {limits.queue or 0:g} a second",
-            "Raise the workers' task queue activities per second, or override it with the queue's `rateLimit`.",
-        ),
-        None: (
-            f"each tenant is limited to {limits.per_tenant or 0:g} a second",
-            "Raise the queue's `perKeyRateLimit`.",
-        ),
-    }[blamed]
-    return "rate-limit", [limit, dispatching], f"{cure} More workers will not help."
+    match queue.binding_limit:
+        case "api":
+            limit = f"the queue is limited to {queue.limits.queue:g}"
+            cure = "Raise or remove the queue's `rateLimit`."
+        case "worker":
+            limit = f"its workers limit the queue to {queue.limits.queue:g}"
+            cure = "Raise the workers' task queue activities per second, or override it with the queue's `rateLimit`."
+        case "per_tenant":
+            limit = f"each tenant is limited to {queue.limits.per_tenant:g}"
+            cure = "Raise the queue's `perKeyRateLimit`."
+        case None:
+            return None
+    evidence = [f"{limit} a second", f"dispatching {traffic.dispatch_rate:.2f} a second"]
+    return "rate-limit", evidence, f"{cure} More workers will not help."
 
 
 def _behind_long_tasks(uses: Mapping[str, ActivityUse], now: float) -> _Cause | None:
@@ -146,7 +136,8 @@ def _slots(queue: Queue) -> _Cause:
     if heard:
         evidence.append(f"{len(heard)} workers report {used} slots in use and {free} free")
     if free > max(used, queue.running or 0):
-        return "few-pollers", evidence, "Most slots are free: raise the workers' pollers, or let them autoscale."
+        cure = "Most slots are free. Raise the workers' pollers, or their own limit on activities per second."
+        return "slow-polling", evidence, cure
     return "full-slots", evidence, "Add workers, or raise their slots if they have CPU and memory to spare."
 
 

@@ -8,6 +8,8 @@ from temporal_ops.core.backlog import Backlog, QueueKey, StoredPartition, Waitin
 
 # One load of a partition writes its rows in both tables within this many seconds.
 _SAME_LOAD = 5.0
+# A limit explains a backlog when dispatch comes this close to it.
+_NEAR_LIMIT = 0.6
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,21 @@ class Queue:
         return self.tenants_known and any(self.backlog.tenants)
 
     @property
+    def binding_limit(self) -> Literal["api", "worker", "per_tenant"] | None:
+        """The rate limit that keeps the backlog waiting, if one does."""
+        if not (self.traffic and self.backlog.tasks):
+            return None
+        limits, rate = self.limits, self.traffic.dispatch_rate
+        if limits.queue is not None and rate >= _NEAR_LIMIT * limits.queue:
+            return limits.source
+        limiting = self.traffic.limiting and rate > 0
+        if limits.per_tenant is not None:
+            allowed = limits.per_tenant * len(self.backlog.tenants)
+            if limiting or not limits.per_tenant or (self.tenants_known and rate >= _NEAR_LIMIT * allowed):
+                return "per_tenant"
+        return limits.source if limiting and limits.queue is not None else None
+
+    @property
     def drain_seconds(self) -> float | None:
         """At the present rates. None while the backlog does not shrink."""
         if not self.backlog.tasks:
@@ -102,12 +119,18 @@ def maybe_unread(partitions: Sequence[StoredPartition], write_partitions: int) -
     ]
 
 
-def stranded(partitions: Sequence[StoredPartition], write_partitions: int, served: int) -> list[StoredPartition]:
-    """No API tells the number of read partitions, but `served`, the server's count, covers exactly what it reads."""
+def stranded(
+    partitions: Sequence[StoredPartition], write_partitions: int, served: int, server_started: float
+) -> list[StoredPartition]:
+    """No API tells the number of read partitions, but `served`, the server's count, covers only what it reads."""
     suspects = maybe_unread(partitions, write_partitions)
-    uncounted = sum(each.backlog.tasks for each in partitions) - served
-    # The server's count is a few seconds old, so it need only miss most of them.
-    return suspects if 2 * uncounted > sum(each.backlog.tasks for each in suspects) else []
+    suspected = sum(each.backlog.tasks for each in suspects)
+    readable = sum(each.backlog.tasks for each in partitions) - suspected
+    # That count is a few seconds old, so the comparisons are loose.
+    if 2 * served < readable:
+        # It was lost in a crash. What the server reads, it has loaded since.
+        return [each for each in suspects if each.written < server_started]
+    return suspects if 2 * (served - readable) < suspected else []
 
 
 def place(partition: StoredPartition) -> str:

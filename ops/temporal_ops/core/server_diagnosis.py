@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from temporal_ops.core.diagnosis import Finding, span
 from temporal_ops.core.health import DatabaseHealth, ServerLoad
 
-SLOW_CALL_SECONDS = 0.25
+SLOW_CALL_SECONDS = 0.1
 CONNECTIONS_SHARE = 0.9
 INDEX_BLOAT_BYTES = 50 * 2**20
 INDEX_BLOAT_SHARE = 0.75

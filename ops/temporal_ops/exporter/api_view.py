@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from temporal_ops.adapters.queue_api import PAGE, OpenPage, QueueApi, together
 from temporal_ops.core.backlog import Backlog, QueueKey
-from temporal_ops.core.queues import Queue, Traffic
+from temporal_ops.core.queues import Limits, Queue, Traffic
 from temporal_ops.core.survey import Survey
+from temporal_ops.errors import Unreachable
 from temporal_ops.exporter.report import Report, Scope
 
 # Describing a queue keeps it loaded, so an unused one is let go.
@@ -45,14 +46,19 @@ class ApiView:
         counted: dict[QueueKey, Backlog] = defaultdict(Backlog)
         whole = set()
         for namespace in report.namespaces:
-            page, is_whole = await self._next_page(api, namespace)
+            try:
+                page, is_whole = await self._next_page(api, namespace)
+            except Unreachable as error:
+                self._surveys.pop(namespace, None)
+                report.blind_spots.append(f"Only known queues of {namespace} are seen, and no tenants: {error}")
+                continue
             if is_whole:
                 whole.add(namespace)
                 for task in page.waiting:
                     counted[task.queue].add(task.priority, task.tenant, task.since)
             else:
                 report.blind_spots.append(
-                    f"Namespace {namespace} has over {PAGE:,} open executions, more than one sweep reads. Tenants and "
+                    f"Not all open work in {namespace} was read (a sweep reads up to {PAGE:,} workflows). Tenants and "
                     "stranded tasks are not seen, and a queue with no worker is found only once its workflow is read."
                 )
         self._memory = {
@@ -83,7 +89,7 @@ class ApiView:
             self._passes[namespace] = survey, page.next_token
         else:
             self._surveys[namespace] = survey
-        return page, not token and not page.next_token and len(page.standalone) < PAGE
+        return page, not token and not page.next_token and not page.missed and len(page.standalone) < PAGE
 
     async def _describe(self, api: QueueApi, key: QueueKey) -> None:
         memory = self._memory[key]
@@ -98,6 +104,9 @@ def _queue(key: QueueKey, traffic: Traffic, counted: Backlog | None, now: float)
         # The list of workflows can lag, so it is not trusted to overrule a backlog altogether.
         backlog = Backlog(priorities=dict(traffic.priorities))
         return Queue(key, backlog, tenants_known=False, traffic=traffic, limits=traffic.limits)
+    queue = Queue(key, counted, traffic=traffic, limits=traffic.limits, stranded=0)
     # The server's count is cached for 5 s, and a task reaches its queue a moment after it is scheduled.
-    unserved = not traffic.tasks and not traffic.dispatch_rate and counted.total.age(now) > 10
-    return Queue(key, counted, traffic=traffic, limits=traffic.limits, stranded=counted.tasks if unserved else 0)
+    if not traffic.tasks and not traffic.dispatch_rate and counted.total.age(now) > 10:
+        # That count can also be lost in a crash, so only a poller that goes without proves anything.
+        queue.stranded = counted.tasks if traffic.pollers and traffic.limits == Limits() else None
+    return queue

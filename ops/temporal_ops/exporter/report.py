@@ -36,7 +36,7 @@ class Report:
     queues: list[Queue]
     surveys: dict[str, Survey]
     """By namespace: the last whole pass over its open workflows, if one has ended."""
-    reported_problems: dict[str, int] = field(default_factory=dict)
+    reported_problems: dict[str, int | None] = field(default_factory=dict)
     blind_spots: list[str] = field(default_factory=list)
     """What this report cannot show, in sentences."""
 

@@ -7,7 +7,7 @@ from prometheus_client.metrics_core import Metric as Family
 
 from temporal_ops.core.backlog import DEFAULT_PRIORITY, Waiting
 from temporal_ops.core.health import DatabaseHealth
-from temporal_ops.core.queues import Queue
+from temporal_ops.core.queues import Limits, Queue
 from temporal_ops.exporter.report import Report
 from temporal_ops.monitoring import metrics
 
@@ -56,6 +56,8 @@ def _of_queue(queue: Queue, now: float, max_tenants: int) -> Iterator[Sample]:
         yield metrics.POLLERS, key, traffic.pollers
         yield metrics.ADD_RATE, key, traffic.add_rate
         yield metrics.DISPATCH_RATE, key, traffic.dispatch_rate
+        if queue.limits != Limits():
+            yield metrics.RATE_LIMITED, key, queue.binding_limit is not None
     yield metrics.DRAIN, key, queue.drain_seconds
     yield metrics.RUNNING, key, queue.running
     yield metrics.RATE_LIMIT, (*key, queue.limits.source), queue.limits.queue

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
@@ -117,6 +118,9 @@ async def serve(listen: str, sources: Sequence[Source]) -> None:
 
     class Server(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+        def handle_error(self, request: object, client_address: object) -> None:
+            log.warning("a scrape broke off: %s", sys.exception())
 
     try:
         server = Server((host, port), Handler)

@@ -66,7 +66,7 @@ class SqlView:
         try:
             awake |= await self._check_partitions(api, tables, taken)
             turn = sorted(awake, key=lambda key: self._memory[key].described)[: self._scope.describes]
-            await together(self._describe(api, key, tables.partitions[key]) for key in turn)
+            await together(self._describe(api, key, tables) for key in turn)
         except Unreachable as error:
             # The backlog matters most when the server is struggling, and it came from the database.
             report.blind_spots.append(f"Pollers and rates may be missing or old. {error}")
@@ -135,12 +135,14 @@ class SqlView:
         await together(check(key) for key in due[: None if self._scope.wake_waiting else _PARTITION_CHECKS])
         return set(filter(unsettled, spread))
 
-    async def _describe(self, api: QueueApi, key: QueueKey, partitions: Sequence[StoredPartition]) -> None:
+    async def _describe(self, api: QueueApi, key: QueueKey, tables: _Tables) -> None:
         memory = self._memory[key]
         memory.traffic = await api.describe(key)
         memory.described, memory.changed = time.time(), False
         if memory.traffic and memory.write_partitions:
-            memory.stranded = queues.stranded(partitions, memory.write_partitions, memory.traffic.tasks)
+            memory.stranded = queues.stranded(
+                tables.partitions[key], memory.write_partitions, memory.traffic.tasks, tables.matching_started
+            )
 
     def _queue(self, key: QueueKey, tables: _Tables, awake: bool) -> Queue:
         memory, partitions = self._memory[key], tables.partitions[key]

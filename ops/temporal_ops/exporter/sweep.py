@@ -17,16 +17,12 @@ from temporal_ops.exporter.report import Report, Scope
 from temporal_ops.exporter.sql_view import SqlView
 
 
-class UnknownNamespace(Refused):
-    pass
-
-
 class Sweeper:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._sql, self._api = SqlView(scope), ApiView(scope)
         self._namespaces: dict[str, str] = {}
-        self._problems: dict[str, int] = {}
+        self._problems: dict[str, int | None] = {}
         self._problems_counted = 0.0
 
     async def sweep(self, api: QueueApi, login: DatabaseLogin | None) -> Report:
@@ -52,7 +48,7 @@ class Sweeper:
                 return
             raise
         if unknown := [name for name in self._scope.namespaces if name not in found]:
-            raise UnknownNamespace(f"there is no namespace {unknown[0]}; there are: {', '.join(sorted(found))}")
+            raise Refused(f"there is no namespace {unknown[0]}; there are: {', '.join(sorted(found))}")
         self._namespaces = {name: identity for name, identity in found.items() if self._scope.covers(name)}
 
     async def _look(self, api: QueueApi, login: DatabaseLogin | None, staffed: set[QueueKey]) -> Report:

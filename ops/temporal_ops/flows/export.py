@@ -13,11 +13,12 @@ from temporal_ops import terminal
 from temporal_ops.adapters import certificates
 from temporal_ops.errors import OpsError, Refused, Unreachable
 from temporal_ops.exporter import samples, service
+from temporal_ops.flows import backup_metrics
 from temporal_ops.flows.watch import Watcher, read_database_health
 
 log = logging.getLogger(__name__)
 
-# Statistics and certificates change slowly, so they are read once in this many sweeps.
+# Statistics, certificates and backups change slowly, so they are read once in this many sweeps.
 _DATABASE_EVERY, _SLOW_EVERY = 3, 12
 
 
@@ -37,12 +38,13 @@ class Exporter:
             certificates.of_files(self.certificate_files)
         except (OpsError, OSError) as error:
             raise Refused(f"--certificate: {error}") from None
-        with suppress(Unreachable):
-            await self.watcher.connect()
+        with suppress(Unreachable, TimeoutError):
+            await asyncio.wait_for(self.watcher.connect(), 5)
         sources = [
             service.Source("temporal", self._queues, self.interval),
             service.Source("database", self._database, _DATABASE_EVERY * self.interval),
             service.Source("certificates", self._certificates, _SLOW_EVERY * self.interval),
+            service.Source("backups", self._backups, _SLOW_EVERY * self.interval),
         ]
         await service.serve(listen, sources)
 
@@ -58,6 +60,10 @@ class Exporter:
         if not (login := self.watcher.database):
             return None
         return samples.families(samples.of_database(await asyncio.to_thread(read_database_health, login)))
+
+    async def _backups(self) -> list[Family] | None:
+        spec = self.watcher.access.spec if self.watcher.access else None
+        return await asyncio.to_thread(list, backup_metrics.samples(spec)) or None
 
     async def _certificates(self) -> list[Family] | None:
         expiries = certificates.of_files(self.certificate_files)

@@ -23,11 +23,8 @@ _QUEUE = "{{ $labels.task_type }} queue {{ $labels.task_queue }} in {{ $labels.t
 _NAMESPACE = "{{ $labels.temporal_namespace }}"
 _AGE = per_queue(metrics.BACKLOG_AGE)
 _WAITED = "{{ $value | humanizeDuration }}"
-# A queue that dispatches near its limit waits by design. With a limit for each tenant, one tenant can reach it alone.
-_AT_ITS_LIMIT = (
-    f"({per_queue(metrics.DISPATCH_RATE)} >= {diagnosis.NEAR_LIMIT} * min by ({PER_QUEUE}) ({metrics.RATE_LIMIT})"
-    f" or {per_queue(metrics.RATE_LIMIT)} == 0)"
-)
+# A queue at its limit waits by design. A paused one may be idle, and then only its limit is known.
+_AT_ITS_LIMIT = f"({per_queue(metrics.RATE_LIMITED)} == 1 or min by ({PER_QUEUE}) ({metrics.RATE_LIMIT}) == 0)"
 _FRONTEND = '{service_name="frontend"}'
 
 

@@ -43,6 +43,9 @@ RUNNING = _metric("queue_running_tasks", QUEUE, "Activities that a worker has st
 RATE_LIMIT = _metric(
     "queue_rate_limit_tasks_per_second", (*QUEUE, "limit"), "The limit in force: api, worker or per_tenant."
 )
+RATE_LIMITED = _metric(
+    "queue_rate_limited", QUEUE, "1 while a limit keeps the backlog waiting. Absent without a limit."
+)
 STRANDED = _metric("queue_stranded_tasks", QUEUE, "The part of the backlog that lies where the server does not read.")
 UNFAIR = _metric("queue_unfair_tasks", QUEUE, "Waiting tasks with a fairness key, queued while fairness was off.")
 TENANT_BACKLOG = _metric(

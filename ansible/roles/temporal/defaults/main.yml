@@ -4,13 +4,13 @@ temporal_cluster: {}
 temporal_hosts: {}
 temporal_database: {}
 temporal_namespaces:
-- name: default
+  - name: default
 temporal_dynamic_config: {}
 temporal_add_defaults: true
 temporal_services:
-- frontend
-- history
-- matching
-- worker
+  - frontend
+  - history
+  - matching
+  - worker
 temporal_address: ''
 temporal_health_timeout: 300

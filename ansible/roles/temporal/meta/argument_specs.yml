@@ -7,7 +7,8 @@ argument_specs:
       temporal_name:
         type: str
         required: true
-        description: 'Names the cluster''s folder, releases and services: lower-case letters, digits and hyphens.'
+        description: 'Names the cluster''s folder, releases and services: lower-case letters, digits and
+          hyphens.'
       temporal_cluster:
         type: dict
         description: A spec's `cluster`, key for key.
@@ -25,30 +26,32 @@ argument_specs:
             type: str
             description: 'Least severe server log line that is written. Default: info.'
             choices:
-            - debug
-            - info
-            - warn
-            - error
+              - debug
+              - info
+              - warn
+              - error
           pools:
             type: dict
             description: Database connections that each service of each server may open.
             options:
               main:
                 type: int
-                description: 'To the main database. History, which does most of the writing, shares this size. Default: 10.'
+                description: 'To the main database. History, which does most of the writing, shares this
+                  size. Default: 10.'
               visibility:
                 type: int
                 description: 'To the visibility database. Default: 5.'
           transport:
             type: str
-            description: 'How Kubernetes and hosts protect the frontend, internode traffic and gossip. Local is plain, on
-              loopback. Default: mtls.'
+            description: 'How Kubernetes and hosts protect the frontend, internode traffic and gossip.
+              Local is plain, on loopback. Default: mtls.'
             choices:
-            - mtls
-            - plaintext
+              - mtls
+              - plaintext
           jwt:
             type: dict
-            description: Authorize callers by token. Adds the internal frontend, which the system workers use.
+            description: Authorize callers by token. Adds the internal frontend, which the system workers
+              use.
             options:
               keySourceUris:
                 type: list
@@ -67,22 +70,23 @@ argument_specs:
             options:
               destination:
                 type: str
-                description: '`s3://bucket/prefix`, or a folder that every server can write to, as a path or a `file://` address.'
+                description: '`s3://bucket/prefix`, or a folder that every server can write to, as a path
+                  or a `file://` address.'
                 required: true
               region:
                 type: str
-                description: 'The bucket''s region. Unset: us-east-1. Credentials are the servers'' own: AWS_* variables or
-                  a role.'
+                description: 'The bucket''s region. Unset: us-east-1. Credentials are the servers'' own:
+                  AWS_* variables or a role.'
               endpoint:
                 type: str
                 description: 'Address of an S3-compatible store. Unset: AWS.'
           visibilityIndexes:
             type: str
-            description: '`partial` leaves NULLs out of the visibility indexes. Unset: partial, but an adopted database keeps
-              its own.'
+            description: '`partial` leaves NULLs out of the visibility indexes. Unset: partial, but an
+              adopted database keeps its own.'
             choices:
-            - partial
-            - stock
+              - partial
+              - stock
           ui:
             type: bool
             description: 'Run Temporal''s Web UI. Default: True.'
@@ -93,64 +97,69 @@ argument_specs:
         options:
           secrets:
             type: str
-            description: 'Folder on the controller for the CAs and passwords. Unset: `.temporal-ops/<name>` beside the inventory.'
+            description: 'Folder on the controller for the CAs and passwords. Unset: `.temporal-ops/<name>`
+              beside the inventory.'
           server:
             type: dict
-            description: Each host downloads Temporal's release, unless `build` or `folder` sends the controller's binaries.
+            description: Each host downloads Temporal's release, unless `build` or `folder` sends the
+              controller's binaries.
             options:
               source:
                 type: str
-                description: 'Build from the Go module, download Temporal''s release archive, or use your own binaries. Default:
-                  build.'
+                description: 'Build from the Go module, download Temporal''s release archive, or use your
+                  own binaries. Default: build.'
                 choices:
-                - build
-                - release
-                - folder
+                  - build
+                  - release
+                  - folder
               folder:
                 type: str
-                description: 'With `folder`: holds temporal-server and temporal-sql-tool, directly or in a subfolder named
-                  for each version.'
+                description: 'With `folder`: holds temporal-server and temporal-sql-tool, directly or
+                  in a subfolder named for each version.'
               mirror:
                 type: str
-                description: 'With `release`: the address under which `v<version>/checksums.txt` and the archives are served.
-                  Default: https://github.com/temporalio/temporal/releases/download.'
+                description: 'With `release`: the address under which `v<version>/checksums.txt` and the
+                  archives are served. Default: https://github.com/temporalio/temporal/releases/download.'
           wheels:
             type: str
-            description: 'Folder on the controller with wheels of what the toolkit needs. Unset: each host asks its own package
-              index.'
+            description: 'Folder on the controller with wheels of what the toolkit needs. Unset: each
+              host asks its own package index.'
           postgres:
             type: dict
             description: The bundled PostgreSQL, on the hosts of the group `temporal_database`.
             options:
               source:
                 type: str
-                description: 'Install from the PostgreSQL project''s apt repository, or copy conda-forge''s build from the
-                  controller. Default: apt.'
+                description: 'Install from the PostgreSQL project''s apt repository, or copy conda-forge''s
+                  build from the controller. Default: apt.'
                 choices:
-                - apt
-                - controller
+                  - apt
+                  - controller
               repository:
                 type: str
                 description: 'With `apt`: that repository, or a mirror of it. Default: https://apt.postgresql.org/pub/repos/apt.'
               signingKey:
                 type: str
-                description: 'With `apt`: the file on each host with the key that signs the repository. Default: /usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg.'
+                description: 'With `apt`: the file on each host with the key that signs the repository.
+                  Default: /usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg.'
               failover:
                 type: str
-                description: '`patroni` runs a leader and a synchronous standby, with etcd, on three or more hosts. Default:
-                  none.'
+                description: '`patroni` runs a leader and a synchronous standby, with etcd, on three or
+                  more hosts. Default: none.'
                 choices:
-                - none
-                - patroni
+                  - none
+                  - patroni
               settings:
                 type: dict
                 description: PostgreSQL settings. They win over our defaults.
           frontend:
             type: str
-            description: 'HOST:PORT of a load balancer before the frontends. Unset: commands call a frontend that is running.'
+            description: 'HOST:PORT of a load balancer before the frontends. Unset: commands call a frontend
+              that is running.'
           environment:
             type: dict
-            description: More environment variables for the servers and backups, such as the AWS_* credentials of an archive.
+            description: More environment variables for the servers and backups, such as the AWS_* credentials
+              of an archive.
           exporter:
             type: bool
             description: 'Run the exporter on the first frontend host. Default: True.'
@@ -161,7 +170,8 @@ argument_specs:
         options:
           external:
             type: dict
-            description: A PostgreSQL that someone else runs. Both databases must exist and belong to the user.
+            description: A PostgreSQL that someone else runs. Both databases must exist and belong to
+              the user.
             options:
               host:
                 type: str
@@ -192,14 +202,16 @@ argument_specs:
                 required: true
               tls:
                 type: str
-                description: '`require` encrypts without checking who answers; `disable` is plaintext. Default: verify-full.'
+                description: '`require` encrypts without checking who answers; `disable` is plaintext.
+                  Default: verify-full.'
                 choices:
-                - verify-full
-                - require
-                - disable
+                  - verify-full
+                  - require
+                  - disable
               caFile:
                 type: str
-                description: 'PEM file with the CA that signed the database''s certificate. Unset: the system''s CAs.'
+                description: 'PEM file with the CA that signed the database''s certificate. Unset: the
+                  system''s CAs.'
               databases:
                 type: dict
                 description: DatabaseNames
@@ -228,11 +240,12 @@ argument_specs:
             description: 'How long a closed workflow is kept. At least 1h. Default: P7D.'
           searchAttributes:
             type: dict
-            description: 'Custom search attributes and their types: up to 10 Keyword and 3 of each other type.'
+            description: 'Custom search attributes and their types: up to 10 Keyword and 3 of each other
+              type.'
           archive:
             type: bool
-            description: 'Copy closed workflows to `cluster.archival`, where they outlive the retention. Unset: as it is,
-              at first off.'
+            description: 'Copy closed workflows to `cluster.archival`, where they outlive the retention.
+              Unset: as it is, at first off.'
           queues:
             type: list
             description: Task queues that need settings. Any other queue works with the defaults.
@@ -244,21 +257,24 @@ argument_specs:
                 required: true
               partitions:
                 type: int
-                description: 'Partitions. One keeps exact order and carries 1,000 tasks a second. Unset: the cluster''s default.'
+                description: 'Partitions. One keeps exact order and carries 1,000 tasks a second. Unset:
+                  the cluster''s default.'
               fairness:
                 type: bool
-                description: 'Share dispatch among fairness keys. Unset: the cluster''s default, which is off.'
+                description: 'Share dispatch among fairness keys. Unset: the cluster''s default, which
+                  is off.'
               rateLimit:
                 type: float
                 description: Activity dispatches a second. 0 pauses the queue.
               perKeyRateLimit:
                 type: float
-                description: Activity dispatches a second for each fairness key, multiplied by the key's weight.
+                description: Activity dispatches a second for each fairness key, multiplied by the key's
+                  weight.
               weights:
                 type: dict
                 description: Weight of each fairness key, overriding the one that callers send.
         default:
-        - name: default
+          - name: default
         elements: dict
       temporal_dynamic_config:
         type: dict
@@ -272,15 +288,15 @@ argument_specs:
         type: list
         elements: str
         choices:
-        - frontend
-        - history
-        - matching
-        - worker
+          - frontend
+          - history
+          - matching
+          - worker
         default:
-        - frontend
-        - history
-        - matching
-        - worker
+          - frontend
+          - history
+          - matching
+          - worker
         description: The services that this host runs.
       temporal_address:
         type: str

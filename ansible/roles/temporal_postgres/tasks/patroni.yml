@@ -39,7 +39,7 @@
 
 - name: Write Patroni's password
   ansible.builtin.copy:
-    content: "{{ dict.fromkeys(['PATRONI_SUPERUSER_PASSWORD', 'PATRONI_REPLICATION_PASSWORD'], temporal_secrets['postgres.password']) | temporal_ops.hosts.to_environment }}"
+    content: "{{ temporal_postgres_patroni_passwords | temporal_ops.hosts.to_environment }}"
     dest: /etc/temporal/postgres/password.env
     mode: "0600"
   no_log: true

@@ -85,6 +85,9 @@ temporal_postgres_founder:
   bootstrap:
     dcs: "{{ temporal_postgres_patroni_shared }}"
     initdb: [data-checksums, {encoding: UTF8}, {locale: C}]
+temporal_postgres_patroni_passwords:
+  PATRONI_SUPERUSER_PASSWORD: "{{ temporal_secrets['postgres.password'] }}"
+  PATRONI_REPLICATION_PASSWORD: "{{ temporal_secrets['postgres.password'] }}"
 temporal_postgres_login:
   username: postgres
   sslmode: verify-full

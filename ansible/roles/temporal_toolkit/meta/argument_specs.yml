@@ -2,5 +2,6 @@
 ---
 argument_specs:
   main:
-    short_description: Install a host's programs and the temporal-ops command, from the variables of the role temporal
+    short_description: Install a host's programs and the temporal-ops command, from the variables of the
+      role temporal
     options: {}

@@ -79,6 +79,8 @@ def queues(
     json: Json = False,
 ) -> None:
     """Show every task queue's backlog, the longest wait first."""
+    from rich.console import Console
+
     from temporal_ops.cli import queue_tables
     from temporal_ops.exporter.report import Scope
 
@@ -88,7 +90,7 @@ def queues(
             output.print_json(queue_tables.as_json(report, max_tenants))
             return
         if watch:
-            typer.clear()
+            Console().clear()
             output.say(time.strftime("%H:%M:%S"))
         queue_tables.show(report, everything=everything, tenants=max_tenants if tenants else None)
 

@@ -75,6 +75,10 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        # ansible-lint wants lists indented under their key.
+        super().increase_indent(flow, indentless=False)
+
 
 def _text(dumper: _Dumper, text: str) -> yaml.Node:
     # Ansible would evaluate these as Jinja. The tag makes it take them as they are.
@@ -87,4 +91,4 @@ _Dumper.add_representer(str, _text)
 
 
 def to_ansible_yaml(variables: dict[str, Any]) -> str:
-    return yaml.dump(variables, Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True, width=120)
+    return yaml.dump(variables, Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True, width=100)

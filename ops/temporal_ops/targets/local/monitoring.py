@@ -42,15 +42,6 @@ def create_role(folder: ClusterFolder, port: int) -> None:
 
 
 def _exporter(ports: PortBlock, login: DatabaseLogin) -> Service:
-    settings = {
-        "HOST": login.host,
-        "PORT": login.port,
-        "USER": login.user,
-        "MAIN": login.databases.main,
-        "VISIBILITY": login.databases.visibility,
-        "TLS": login.tls,
-        "CA_FILE": login.ca_file or "",
-    }
     arguments = ("exporter", "--address", f"{LOOPBACK}:{ports.frontend}", "--listen", f"{LOOPBACK}:{ports.exporter}")
     return Service(
         EXPORTER,
@@ -58,7 +49,7 @@ def _exporter(ports: PortBlock, login: DatabaseLogin) -> Service:
         env={
             # The user's own Temporal profile may hold another cluster's credentials.
             "TEMPORAL_CONFIG_FILE": "/dev/null",
-            **{f"TEMPORAL_OPS_DATABASE_{name}": str(value) for name, value in settings.items()},
+            **database.login_variables(login),
         },
         secret_env={"TEMPORAL_OPS_DATABASE_PASSWORD": login.password},
         ports=(ports.exporter,),

@@ -34,9 +34,10 @@ temporal_postgres_defaults:
   autovacuum_analyze_scale_factor: '0.05'
 temporal_archive_settings:
   archive_mode: 'on'
-  archive_command: test -e pg_wal/archive_status/%f.shipped || (sleep 0.5; test -e pg_wal/archive_status/%f.shipped) || (sleep
-    0.5; test -e pg_wal/archive_status/%f.shipped) || (sleep 1; test -e pg_wal/archive_status/%f.shipped) || (sleep 2; test
-    -e pg_wal/archive_status/%f.shipped) || (sleep 4; test -e pg_wal/archive_status/%f.shipped) || (sleep 8; test -e pg_wal/archive_status/%f.shipped)
+  archive_command: test -e pg_wal/archive_status/%f.shipped || (sleep 0.5; test -e pg_wal/archive_status/%f.shipped)
+    || (sleep 0.5; test -e pg_wal/archive_status/%f.shipped) || (sleep 1; test -e pg_wal/archive_status/%f.shipped)
+    || (sleep 2; test -e pg_wal/archive_status/%f.shipped) || (sleep 4; test -e pg_wal/archive_status/%f.shipped)
+    || (sleep 8; test -e pg_wal/archive_status/%f.shipped)
   archive_timeout: 30s
 temporal_dynamic_config_defaults:
   '1.29':

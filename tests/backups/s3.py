@@ -1,0 +1,46 @@
+"""A real S3 server on loopback, whose bucket is a folder that a test can damage."""
+
+import socket
+from contextlib import ExitStack, contextmanager
+
+from temporal_ops.adapters.backup.store import KEY_ID, KEY_SECRET, serve_folder
+
+KEYS = {"TEST_S3_ID": "test-access-key", "TEST_S3_SECRET": "test-secret-9f2c41d07be3"}
+
+
+class S3:
+    def __init__(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.bucket = folder
+        self.files = folder / "test"
+        """What lies under the destination."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.settings = {
+            "destination": "s3://backups/test",
+            "endpoint": f"http://127.0.0.1:{self.port}",
+            "accessKey": {"env": "TEST_S3_ID"},
+            "secretKey": {"env": "TEST_S3_SECRET"},
+        }
+        self._running = ExitStack()
+
+    def start(self):
+        keys = {KEY_ID: KEYS["TEST_S3_ID"], KEY_SECRET: KEYS["TEST_S3_SECRET"]}
+        self._running.enter_context(serve_folder(self.bucket, self.port, keys))
+
+    def stop(self):
+        self._running.close()
+
+    def segments(self):
+        return sorted(self.files.glob("*/wals/*/" + "?" * 24 + ".zst"))
+
+
+@contextmanager
+def s3_server(folder):
+    """The cluster's commands need `KEYS` in their environment."""
+    server = S3(folder)
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
