@@ -208,11 +208,11 @@ def _attributes(namespace: Namespace, state: NamespaceState) -> Iterator[str]:
     added: dict[str, str] = {
         name: kind for name, kind in namespace.search_attributes.items() if name not in state.search_attributes
     }
-    for kind, count in Counter([*state.search_attributes.values(), *added.values()]).items():
-        if count > columns_for(kind) and kind in added.values():
+    for column, count in Counter([*state.search_attributes.values(), *added.values()]).items():
+        if count > columns_for(column) and column in added.values():
             yield (
-                f"with those that it already has, {namespace.name} would need {count} {kind} search attributes, and "
-                f"has room for {columns_for(kind)}; remove one with `temporal operator search-attribute remove`"
+                f"with those that it already has, {namespace.name} would need {count} {column} search attributes, and "
+                f"has room for {columns_for(column)}; remove one with `temporal operator search-attribute remove`"
             )
 
 

@@ -52,7 +52,7 @@ for _kind, _pattern in {
     "float": r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]?[0-9]+[eE][-+]?[0-9]+",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(f"^(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(f"^(?:{_pattern})$"), None)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def read_document(path: Path) -> Document:
         _refuse_runaway(content)
         loader = _Loader(content)
         root = loader.get_single_node()
-        return Document(path, root and loader.construct_document(root), root)  # type: ignore[no-untyped-call]
+        return Document(path, root and loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         cause = ", ".join(filter(None, [error.context, error.problem]))
@@ -138,8 +138,9 @@ def _refuse_runaway(content: bytes) -> None:
             total += weight
             if event.anchor:
                 anchored[event.anchor] = (weight, 0)
+        mark: Any = event.start_mark
         if deepest[-1] > MAX_DEPTH:
-            raise yaml.MarkedYAMLError(problem=f"nested deeper than {MAX_DEPTH} levels", problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=f"nested deeper than {MAX_DEPTH} levels", problem_mark=mark)
         if total > MAX_VALUES:
             problem = f"holds more than {MAX_VALUES:,} values once its aliases are expanded"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
