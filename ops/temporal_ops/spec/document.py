@@ -55,6 +55,13 @@ for _kind, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(f"^(?:{_pattern})$"), None)
 
 
+_PASTED = {
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "a non-breaking space is on or above this line; retype it as a plain one",
+    b"```": "remove the ``` lines, which belong to Markdown",
+}
+
+
 @dataclass(frozen=True)
 class Document:
     path: Path
@@ -101,8 +108,9 @@ def read_document(path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        if line < len(lines := content.splitlines()) and b"\t" in lines[line]:
-            cause += "; indent with spaces, not tabs"
+        # The parser notices some of these a line late.
+        nearby = b"\n".join(content.splitlines()[max(line - 1, 0) : line + 1])
+        cause += "".join(f"; {cure}" for sign, cure in _PASTED.items() if sign in nearby)
         raise Refused(f"{path}:{line + 1}: {cause}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position)

@@ -41,6 +41,8 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     if error["type"] == "extra_forbidden":
         return _explain_unknown_key(error["loc"], model)
+    if error["type"] == "string_pattern_mismatch" and error["loc"] == ("name",):
+        return "this goes into DNS names, so use a-z, digits and inner hyphens, and begin with a letter"
     return _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
 
 
