@@ -31,6 +31,11 @@ class S3:
     def stop(self):
         self._running.close()
 
+    def reread(self):
+        """After a test has changed files that the server has already listed."""
+        self.stop()
+        self.start()
+
     def segments(self):
         return sorted(self.files.glob("*/wals/*/" + "?" * 24 + ".zst"))
 

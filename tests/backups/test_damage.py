@@ -144,6 +144,7 @@ def test_a_record_that_is_damaged_or_too_new(machine, s3):
     assert "20990101T000000.json is damaged" in listed.stderr
     assert [entry["id"] for entry in json.loads(listed.stdout)["backups"]] == [record.stem]
     record.write_text(json.dumps({**json.loads(record.read_text()), "format": 2}))
+    s3.reread()
     assert "newer temporal-ops" in restore_fails(machine, expect=2)
 
 

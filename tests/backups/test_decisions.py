@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from temporal_ops.adapters.backup import recovery
 from temporal_ops.core.backup import findings, points, retention, wal
 from temporal_ops.core.backup.records import Manifest, WalRange
 from temporal_ops.errors import OpsError, Refused
@@ -79,6 +80,30 @@ def test_a_restore_starts_from_the_last_backup_before_its_point():
     assert points.choose(backups, first.id, None, NOW) == points.Point(first, replay=False)
     assert points.choose(backups, None, day(19), NOW) == points.Point(first, True, day(19))
     assert points.choose(backups, first.id, day(21), NOW) == points.Point(first, True, day(21))
+    assert points.choose(backups, first.id, None, NOW, replay=True) == points.Point(first, replay=True)
+
+
+def test_an_original_that_ran_on_beside_its_restored_copy_is_noticed():
+    original, restored = manifest(10), manifest(20, archive="b")
+
+    def rivalry(*written):
+        first, last, own = map(day, written)
+        old = wal.follow(original.wal, [segment(1, written=first), segment(2, written=last)])
+        new = wal.follow(restored.wal, [segment(1, archive="b", written=own)])
+        return points.rivalry(restored, [(original, old), (restored, new)])
+
+    assert rivalry(10, 19, 20) is None
+    assert f"backup {original.id} until 2027-01-21" in rivalry(10, 21, 20)
+    assert rivalry(26, 26, 25) is None, "the store was copied"
+
+
+def test_the_only_copy_of_the_data_is_never_discarded(tmp_path):
+    """As a restore leaves it that is killed between its two renames."""
+    for name in ("data.replaced-20270101T000000", "data.restoring"):
+        (tmp_path / name).mkdir()
+    with pytest.raises(Refused, match="finish the restore first"):
+        recovery.discard_replaced(tmp_path / "data")
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from tests.backups.support import (
     start_batch,
     workflow_ids,
 )
+from tests.support.cluster import local_cluster
 from tests.support.ledger import Echo, echo_worker
 
 
@@ -126,3 +127,27 @@ async def test_a_folder_serves_as_the_store_and_a_backup_is_a_point(cluster):
     cluster.run("restore", "--backup", taken, "--yes")
     assert workflow_ids(cluster.database) == first
     await finish(cluster, first)
+
+
+@pytest.mark.slow
+async def test_a_restore_elsewhere_strands_no_task_and_never_passes_for_the_original(cluster, s3, tmp_path_factory):
+    original = first_backup(
+        cluster.apply(
+            backup=s3.settings, namespaces=[{"name": "default", "queues": [{"name": QUEUE, "partitions": 4}]}]
+        )
+    )
+    first = await start_batch(cluster, "first", 20)
+    archive_now(cluster)
+    with local_cluster(tmp_path_factory.mktemp("drill"), backup=s3.settings) as drill:
+        assert "still runs elsewhere" in drill.run("restore", "--yes").stderr
+        await finish(drill, first)
+        assert "wait until the dropped partitions are empty" in drill.run("plan").stdout
+    second = await start_batch(cluster, "second")
+    archive_now(cluster)
+    lose_machine(cluster)
+
+    assert "two clusters have written" in cluster.run("backup", "list", expect=1).stdout
+    assert f"backup {original.id} until" in cluster.run("restore", "--yes", expect=2).stderr
+    cluster.run("restore", "--backup", original.id, "--replay", "--yes")
+    assert workflow_ids(cluster.database) == first | second
+    cluster.run("backup", "list")

@@ -98,6 +98,7 @@ def test_the_scheduler_makes_up_for_a_missed_backup_and_verifies(cluster, s3):
     record = s3.files / "catalog" / f"{first.id}.json"
     aged = Manifest.model_validate_json(record.read_bytes())
     record.write_text(aged.model_copy(update={"started": aged.started - timedelta(days=2)}).model_dump_json())
+    s3.reread()
     wait_until(lambda: backup.latest(cluster.spec).id != first.id, "the missed backup", PATIENCE)
     wait_until(lambda: list(s3.files.glob("verifications/*")), "a verification", 2 * PATIENCE)
     assert "verified" in [entry["state"] for entry in cluster.json("backup", "list")["backups"]]

@@ -4,10 +4,11 @@ import asyncio
 from datetime import timedelta
 
 import psutil
+import psycopg
 import pytest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 
-from temporal_ops.adapters import postgres, shards
+from temporal_ops.adapters import migration, postgres, shards
 from temporal_ops.core.releases import release
 from temporal_ops.core.steps import RollServers
 from temporal_ops.core.upgrade_effects import Effects, TableSize
@@ -56,6 +57,19 @@ async def test_only_new_dead_letters_fail_their_gate(running):
     with pytest.raises(OpsError, match="gave up on 1 history tasks"):
         await upgrade_checks.no_new_dead_letters(running.spec, before)
     await upgrade_checks.no_new_dead_letters(running.spec, before + 1)
+
+
+def test_an_index_whose_build_was_cut_short_is_rebuilt(running):
+    invalid = "SELECT FROM pg_index WHERE NOT indisvalid"
+    with postgres.connect(running.database, "visibility") as builder:
+        with postgres.connect(running.database, "visibility") as writer, writer.transaction():
+            writer.execute("LOCK executions_visibility IN ROW EXCLUSIVE MODE")
+            builder.execute("SET lock_timeout = '1s'")
+            with pytest.raises(psycopg.errors.LockNotAvailable):
+                builder.execute("CREATE INDEX CONCURRENTLY by_test ON executions_visibility (namespace_id, status)")
+        assert builder.execute(invalid).rowcount == 1
+        assert migration.rebuild_invalid_indexes(running.database) == ["by_test"]
+        assert builder.execute(invalid).rowcount == 0
 
 
 async def test_a_rewrite_that_the_disk_cannot_hold_fails_the_preflight(running):

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import psycopg
+from psycopg import sql
 
 from temporal_ops.adapters import postgres
 from temporal_ops.core.endpoints import DatabaseLogin
@@ -62,6 +63,21 @@ def transactions_on(login: DatabaseLogin, store: Store, table: str) -> set[tuple
                 [table],
             )
         )
+
+
+def rebuild_invalid_indexes(login: DatabaseLogin) -> list[str]:
+    """A concurrent build that fails leaves an index that no query uses, and the schema tool's next run skips it."""
+    with postgres.connect(login, "visibility") as connection:
+        rows = connection.execute(
+            "SELECT relname FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid"
+            " WHERE NOT indisvalid AND indrelid = 'executions_visibility'::regclass"
+            # The rest are somebody else's, or the drafts of a rebuild.
+            " AND relname ~ '^by_' AND relname !~ '_(spare|ccnew|ccold)[0-9]*$' ORDER BY 1"
+        )
+        names = [name for (name,) in rows]
+        for name in names:
+            connection.execute(sql.SQL("REINDEX INDEX CONCURRENTLY {}").format(sql.Identifier(name)))
+    return names
 
 
 def dead_letters(login: DatabaseLogin) -> int:

@@ -94,7 +94,8 @@ def listing(spec: Spec) -> Listing:
         backups = catalog.backups(store)
         verifications = {verification.backup: verification for verification in catalog.verifications(store)}
         archives = {archive: store.objects(f"{archive}/") for archive in {backup.archive for backup in backups}}
-    found = Listing([], [], [])
+        rivalry = catalog.rivalry(store, backups, backups[-1]) if backups else None
+    found = Listing([], [], [f"{rivalry}; give each its own"] if rivalry else [])
     for backup in backups:
         stored = archives[backup.archive]
         chain = wal.follow(backup.wal, stored) if backup.wal else None

@@ -30,7 +30,10 @@ async def rehearse(spec: Spec, soak: timedelta | None = None, start: str | None 
     """On the newest backup. With none, or with a `start` version, on a fresh cluster."""
     refuse_missing_programs(spec)
     soak = DEFAULT_SOAK if soak is None else soak
-    newest = backup.latest(spec) if spec.backup and not start else None
+    try:
+        newest = backup.latest(spec) if spec.backup and not start else None
+    except OpsError as error:
+        raise OpsError(f"{error}\nTo rehearse on a fresh cluster instead, give --from VERSION.") from None
     start = newest.version if newest else start or _likely_start(spec)
     title = f"Rehearsal of {spec.name} from {start} to {spec.cluster.version}"
     if not hops(start, spec):

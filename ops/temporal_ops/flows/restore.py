@@ -3,24 +3,27 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from temporal_ops import terminal
 from temporal_ops.adapters import temporal
 from temporal_ops.adapters.backup import catalog, dumps, recovery
 from temporal_ops.adapters.backup.store import Store
-from temporal_ops.core import steps
+from temporal_ops.core import partitions, steps
 from temporal_ops.core.backup import points
 from temporal_ops.core.backup.points import Point
-from temporal_ops.core.dynamic_config import wanted_config
+from temporal_ops.core.dynamic_config import DynamicConfig, wanted_config
 from temporal_ops.core.endpoints import DatabaseLogin
-from temporal_ops.errors import OpsError
+from temporal_ops.errors import OpsError, Refused
 from temporal_ops.flows import backup
 from temporal_ops.flows.access import open_spec
 from temporal_ops.spec.model import Spec
 from temporal_ops.targets.base import Target
 from temporal_ops.targets.choose import target_for
 from temporal_ops.targets.local.target import LocalTarget
+
+# A running database archives more often than this.
+_QUIET = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
@@ -35,21 +38,29 @@ class Restored:
 
 
 async def restore(
-    spec: Spec, backup_id: str | None, until: datetime | None, approve: Callable[[Point], None]
+    spec: Spec, backup_id: str | None, until: datetime | None, approve: Callable[[Point], None], *, replay: bool = False
 ) -> Restored:
     target = target_for(spec)
     with backup.store_of(spec) as store, target.lock():
         backups = catalog.backups(store)
-        point = points.choose(backups, backup_id, until, datetime.now(UTC))
+        point = points.choose(backups, backup_id, until, datetime.now(UTC), replay=replay)
+        if not backup_id and (rivalry := catalog.rivalry(store, backups, point.backup)):
+            raise Refused(f"{rivalry}; choose one with --backup ID, and --replay or --time")
         points.check_fit(point, spec)
         chain = catalog.check_restorable(store, point)
-        if until and not (point.backup.archive == backups[-1].archive and _runs(target)):
+        runs = _runs(target)
+        if until and not (point.backup.archive == backups[-1].archive and runs):
             # Only a running database has more WAL to archive as it stops.
             points.check_reach(point.backup, chain, until)
         if owner := _external_login(spec):
             dumps.check_loadable(point.backup, owner)
         elif isinstance(target, LocalTarget):
             recovery.check_room(point.backup, target.folder.data)
+        if chain and not runs and datetime.now(UTC) - (end := points.reach(point.backup, chain)) < _QUIET:
+            terminal.note(
+                f"warning: this archive was written to at {points.utc(end)}. If its cluster still runs elsewhere, "
+                "stop that first: both would run the same workflows. To try a backup, use `temporal-ops backup verify`."
+            )
         approve(point)
         began = time.monotonic()
         if owner:
@@ -57,7 +68,7 @@ async def restore(
         else:
             _replace_bundled(spec, target, point)
         reached = points.reach(point.backup, catalog.chain_of(store, point.backup) if point.replay else None)
-        _perform(target, steps.Converge(f"Starting {spec.name}", wanted_config(spec)))
+        _perform(target, steps.Converge(f"Starting {spec.name}", _first_config(spec, point)))
         async with open_spec(spec) as access:
             await temporal.prove_serving(access.client)
         seconds = time.monotonic() - began
@@ -90,6 +101,12 @@ def _replace_external(spec: Spec, target: Target, store: Store, point: Point, ow
         _perform(target, steps.Stop(f"Stopping {spec.name}"))
         with terminal.working(f"Restoring {point}"):
             dumps.replace(folder, point.backup, owner)
+
+
+def _first_config(spec: Spec, point: Point) -> DynamicConfig:
+    """The backup may hold tasks in partitions that the spec has dropped since. `apply` drops them once they drain."""
+    wanted = wanted_config(spec)
+    return partitions.stages(point.backup.dynamic_config or wanted, wanted, spec.cluster.version, ()).second
 
 
 async def _protect(spec: Spec) -> str | None:

@@ -197,10 +197,12 @@ class HopRun:
         return Stopped(verdict, version, point)
 
     async def _close(self, running: Spec) -> str:
+        with database_of(running) as database:
+            rebuilt = migration.rebuild_invalid_indexes(database) if database else []
         changes = await self.walk.settle(running)
         async with open_spec(running) as access:
             await open_hop.write(access.client, None)
-        return changes
+        return "; ".join([*(f"rebuild the invalid index {name}" for name in rebuilt), changes])
 
     async def _remember(self, **changes: object) -> None:
         self.state = self.state.model_copy(update=changes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import psycopg
 from temporalio.service import RPCError
 
 from temporal_ops import terminal
@@ -64,7 +65,7 @@ async def verify(
         except Refused:
             # This machine could not try, which says nothing about the backup.
             raise
-        except (OpsError, RPCError) as error:
+        except (OpsError, RPCError, psycopg.Error) as error:
             note(step, Status.FAILED, str(error), since)
     report = Report(f"backup {backup.id}", results, time.monotonic() - began)
     failure = "; ".join(f"{result.name}: {result.detail}" for result in report.failures) or None

@@ -19,7 +19,7 @@ from temporal_ops.adapters.backup.store import Store
 from temporal_ops.adapters.waiting import run_blocking, wait_until
 from temporal_ops.core.backup import retention
 from temporal_ops.core.backup.config import VARIABLE, AgentConfig
-from temporal_ops.core.backup.records import Identity, Manifest, StoredFile
+from temporal_ops.core.backup.records import Identity, Manifest
 from temporal_ops.core.endpoints import DatabaseLogin
 from temporal_ops.errors import OpsError, Refused, Unreachable
 
@@ -113,7 +113,7 @@ class Agent:
     def _describe_base(
         self, identity: Identity, archive: str, base: barman.BaseBackup, rows: dict[str, tuple[int, int]]
     ) -> Manifest:
-        files = [self._read_back(stored.key) for stored in self.store.objects(f"{archive}/base/{base.id}/data")]
+        files = [self.store.fingerprint(stored.key) for stored in self.store.objects(f"{archive}/base/{base.id}/data")]
         wait_until(
             lambda: catalog.wal_after(self.store, archive, base.wal).consistent,
             f"WAL segment {base.wal.last} to be archived; see the WAL archiver's log",
@@ -128,10 +128,6 @@ class Agent:
             files=files,
             rows=rows,
         )
-
-    def _read_back(self, key: str) -> StoredFile:
-        self.store.flush(key)
-        return self.store.fingerprint(key)
 
     def _dump(self, identity: Identity) -> Manifest:
         started = datetime.now(UTC)

@@ -1,17 +1,20 @@
 """barman-cloud, which writes base backups and WAL in the format that CloudNativePG also reads and writes."""
 
-import os
 import re
-import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 
+import zstandard
+
 from temporal_ops.adapters import command, conda
-from temporal_ops.adapters.backup.store import KEY_SECRET, Store
-from temporal_ops.adapters.backup.tether import tethered
+from temporal_ops.adapters.backup.store import S3Address, Store
+from temporal_ops.adapters.backup.tether import run_tethered
 from temporal_ops.core.backup.records import WalRange
 from temporal_ops.core.endpoints import DatabaseLogin
+from temporal_ops.errors import OpsError
 
 # Parts are restored side by side, and a folder's server holds each one in memory until it is whole.
 _PART_SIZE = "256MB"
@@ -38,28 +41,36 @@ class BaseBackup:
 
 
 def archive_wal(store: Store, archive: str, file: Path) -> None:
-    arguments = [*_arguments(store, "barman-cloud-wal-archive", archive), file]
-    secret = store.environment.get(KEY_SECRET)
-    command.run(arguments, env=store.environment, secrets=[secret] if secret else [])
-    folder = "" if file.suffix == ".history" else f"{file.name[:16]}/"
-    store.flush(f"{archive}/wals/{folder}{file.name}.zst")
+    if store.settings.folder:
+        # Through a folder's S3 server, a crash would leave half a file under the final name.
+        folder = "" if file.suffix == ".history" else f"{file.name[:16]}/"
+        packed = zstandard.ZstdCompressor(write_checksum=True).compress(file.read_bytes())
+        store.write(f"{archive}/wals/{folder}{file.name}.zst", BytesIO(packed))
+        return
+    with store.as_s3(f"{archive}/wals/") as address:
+        arguments = [*_arguments(store, address, "barman-cloud-wal-archive", archive), file]
+        run_tethered(arguments, cwd=file.parent, env=address.environment)
 
 
 def back_up(store: Store, archive: str, admin: DatabaseLogin, data: Path) -> None:
     """barman reads the data directory at the path that PostgreSQL reports, which may be relative to that folder."""
-    arguments = [
-        *_arguments(store, "barman-cloud-backup", archive),
-        *("--immediate-checkpoint", "--max-archive-size", _PART_SIZE),
-        *("--host", admin.host, "--port", str(admin.port), "--user", admin.user, "--dbname", "postgres"),
-    ]
     # The backup's id is the local time.
-    environment = {**os.environ, **store.environment, "PGPASSWORD": admin.password, "PGSSLMODE": admin.tls, "TZ": "UTC"}
-    with tempfile.TemporaryDirectory(prefix="temporal-ops-backup-") as scratch:
-        log = Path(scratch) / "log"
-        with tethered(arguments, cwd=data, env=environment | {"TMPDIR": scratch}, log=log, stop="TERM") as barman:
-            code = barman.wait()
-        if code:
-            raise command.CommandFailed("barman-cloud-backup", code, log.read_text("utf-8", "replace"))
+    environment = {"PGPASSWORD": admin.password, "PGSSLMODE": admin.tls, "TZ": "UTC"}
+    bases = f"{archive}/base/"
+    before = {stored.key for stored in store.objects(bases)}
+    try:
+        with store.as_s3(bases) as address:
+            arguments = [
+                *_arguments(store, address, "barman-cloud-backup", archive),
+                *("--immediate-checkpoint", "--max-archive-size", _PART_SIZE),
+                *("--host", admin.host, "--port", str(admin.port), "--user", admin.user, "--dbname", "postgres"),
+            ]
+            run_tethered(arguments, cwd=data, env=address.environment | environment)
+    except OpsError:
+        # In a store that is nearly full, these parts would leave no room for the WAL.
+        with suppress(OpsError):
+            store.delete(stored.key for stored in store.objects(bases) if stored.key not in before)
+        raise
 
 
 def newest_complete(store: Store, archive: str) -> BaseBackup | None:
@@ -73,11 +84,11 @@ def newest_complete(store: Store, archive: str) -> BaseBackup | None:
     return None
 
 
-def _arguments(store: Store, program: str, archive: str) -> list[str | Path]:
+def _arguments(store: Store, address: S3Address, program: str, archive: str) -> list[str | Path]:
     options = {
-        "--endpoint-url": store.endpoint,
+        "--endpoint-url": address.endpoint,
         "--encryption": store.settings.encryption,
         "--sse-kms-key-id": store.settings.kms_key,
     }
     given = [f"{option}={value}" for option, value in options.items() if value]
-    return [PROGRAM.path(program), "--zstd", *given, store.url, archive]
+    return [PROGRAM.path(program), "--zstd", *given, address.url, archive]

@@ -46,6 +46,11 @@ def chain_of(store: Store, backup: Manifest) -> wal.Chain | None:
     return wal_after(store, backup.archive, backup.wal) if backup.wal else None
 
 
+def rivalry(store: Store, known: Iterable[Manifest], chosen: Manifest) -> str | None:
+    earlier = {backup.archive: backup for backup in known if backup.id <= chosen.id}
+    return points.rivalry(chosen, [(each, chain) for each in earlier.values() if (chain := chain_of(store, each))])
+
+
 def damage(backup: Manifest, stored: Iterable[wal.StoredObject]) -> str | None:
     """What a listing can show. Only reading a file shows a changed byte."""
     sizes = {each.key: each.size for each in stored}

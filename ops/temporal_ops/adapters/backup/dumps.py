@@ -12,9 +12,10 @@ from pathlib import Path
 
 from psycopg import sql
 
-from temporal_ops.adapters import command, conda, postgres
+from temporal_ops.adapters import conda, postgres
 from temporal_ops.adapters.backup import census
 from temporal_ops.adapters.backup.store import CHUNK_BYTES, HashingReader, Store
+from temporal_ops.adapters.backup.tether import run_tethered
 from temporal_ops.core.backup.records import Manifest, StoredFile
 from temporal_ops.core.endpoints import DatabaseLogin
 from temporal_ops.core.releases import STORES
@@ -55,7 +56,8 @@ def dump(store: Store, login: DatabaseLogin, backup_id: str) -> Dump:
         files = []
         for database, snapshot in snapshots.items():
             folder = Path(scratch) / database
-            command.run([program, *options, f"--snapshot={snapshot}", f"--file={folder}"], env=_libpq(login, database))
+            arguments = [str(program), *options, f"--snapshot={snapshot}", f"--file={folder}"]
+            run_tethered(arguments, cwd=Path(scratch), env=_libpq(login, database))
             files += [_upload(store, f"{ARCHIVE}/dumps/{backup_id}/{database}/{f.name}", f) for f in folder.iterdir()]
         return Dump(files, census.count_rows(main, visibility), instant, gap)
 
@@ -78,7 +80,7 @@ def load(folder: Path, backup: Manifest, owner: DatabaseLogin) -> None:
     options = [f"--jobs={_JOBS}", "--exit-on-error", "--no-owner", "--no-acl", "--no-comments", "--dbname="]
     for database in STORES:
         writable = {"PGOPTIONS": "-c default_transaction_read_only=off"}
-        command.run([program, *options, folder / database], env=_libpq(owner, database) | writable)
+        run_tethered([program, *options, folder / database], cwd=folder, env=_libpq(owner, database) | writable)
         with _writing(owner, database) as connection:
             # The server looks its schema's version up by the database's name.
             connection.execute("UPDATE schema_version SET db_name = current_database()")

@@ -93,5 +93,10 @@ class DataDirectory:
 def _failure(log: Path) -> OpsError:
     lines = [line for line in log.read_text("utf-8", "replace").splitlines() if "the database system is" not in line]
     if any("recovery ended before configured recovery target" in line for line in lines):
-        return OpsError("the archive ends before that time; `temporal-ops backup list` shows what can be recovered")
+        last = re.findall(r"last completed transaction was at log time (.+)", "\n".join(lines))
+        return OpsError(
+            "the archive ends before that time"
+            + (f", with a transaction at {last[-1]}" if last else "")
+            + "; give an earlier one, or leave --time out for all that it holds"
+        )
     return OpsError("PostgreSQL cannot recover from this backup:\n" + command.last_lines("\n".join(lines)))

@@ -75,9 +75,13 @@ def restore(
 
 def discard_replaced(data: Path) -> None:
     """Also what a killed restore left."""
-    for folder in data.parent.iterdir():
-        if folder.name.startswith((data.name + _REPLACED, data.name + _DRAFT)):
-            shutil.rmtree(folder)
+    aside = [
+        each for each in data.parent.iterdir() if each.name.startswith((data.name + _REPLACED, data.name + _DRAFT))
+    ]
+    if aside and not (data / "PG_VERSION").exists():
+        raise Refused(f"{data} holds no database, so what was set aside may be the only copy; finish the restore first")
+    for folder in aside:
+        shutil.rmtree(folder)
 
 
 @contextmanager

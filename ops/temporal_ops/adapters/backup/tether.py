@@ -1,10 +1,14 @@
 """Child processes that end with us, even when we are killed."""
 
+import os
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from temporal_ops.adapters.command import CommandFailed
 
 Owner = tuple[int, int] | None
 """The user and group that PostgreSQL's files belong to, where they are not our own."""
@@ -38,3 +42,13 @@ def tethered(
         yield process
     finally:
         process.communicate(None if process.poll() is None else b"\n")
+
+
+def run_tethered(arguments: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str]) -> None:
+    """Runs a program to its end. `env` adds to our own."""
+    with tempfile.TemporaryDirectory(prefix="temporal-ops-run-") as scratch:
+        log, environment = Path(scratch) / "log", {**os.environ, **env, "TMPDIR": scratch}
+        with tethered(arguments, cwd=cwd, env=environment, log=log, stop="TERM") as process:
+            code = process.wait()
+        if code:
+            raise CommandFailed(Path(arguments[0]).name, code, log.read_text("utf-8", "replace"))

@@ -106,6 +106,9 @@ def restore(
     file: options.SpecFile = options.DEFAULT_SPEC,
     backup_id: Annotated[str | None, typer.Option("--backup", metavar="ID", help="Go back to this backup.")] = None,
     time: Annotated[str | None, typer.Option(help="Go back to this time, like 2027-01-31T14:05:00Z.")] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="With --backup: go on through all the WAL after it.")
+    ] = False,
     discard_replaced: Annotated[
         bool, typer.Option("--discard-replaced", help="Restore nothing; delete the data that restores have set aside.")
     ] = False,
@@ -121,7 +124,7 @@ def restore(
 
     spec = load_spec(file)
     if discard_replaced:
-        if backup_id or time:
+        if backup_id or time or replay:
             raise Refused("--discard-replaced restores nothing; run it alone, once the restored cluster looks right")
         output.confirm(f"Delete the data of {spec.name} that earlier restores set aside, for good?", yes)
         flow.discard_replaced(spec)
@@ -134,7 +137,8 @@ def restore(
     def approve(point: "Point") -> None:
         output.confirm(f"Stop {spec.name} and restore it to {point}? {_REPEATS}", yes)
 
-    done = asyncio.run(flow.restore(spec, backup_id, None if time is None else parse_time(time), approve))
+    until = None if time is None else parse_time(time)
+    done = asyncio.run(flow.restore(spec, backup_id, until, approve, replay=replay))
     if json:
         output.print_json(done)
         return

@@ -57,8 +57,10 @@ def upgrade(
             raise Refused(f"cannot write a report to {report}; name a file in a folder that exists")
     spec = load_spec(file)
     if rehearse:
+        from temporal_ops.cli.commands.backup_agent import unwind_on_termination
         from temporal_ops.flows import rehearse as rehearsal
 
+        unwind_on_termination()
         outcome = asyncio.run(rehearsal.rehearse(spec, duration, start))
     else:
         _agree_on_hops(spec, duration, yes)

@@ -55,11 +55,15 @@ def find(backups: Sequence[Manifest], backup_id: str | None) -> Manifest:
     raise Refused(f"there is no backup {backup_id}; `temporal-ops backup list` shows them")
 
 
-def choose(backups: Sequence[Manifest], backup_id: str | None, time: datetime | None, now: datetime) -> Point:
-    """A backup alone means where it ended; with a time, it is where the replay starts."""
+def choose(
+    backups: Sequence[Manifest], backup_id: str | None, time: datetime | None, now: datetime, *, replay: bool = False
+) -> Point:
+    """A backup alone means where it ended; with a time or `replay`, it is where the replay starts."""
     backup = find(backups, backup_id)
+    if replay and backup.wal is None:
+        raise Refused(f"backup {backup.id} is a logical dump, which has no WAL; leave --replay out")
     if time is None:
-        return Point(backup, replay=backup_id is None and backup.wal is not None)
+        return Point(backup, replay=(replay or backup_id is None) and backup.wal is not None)
     if time > now:
         raise Refused(f"{utc(time)} is in the future; leave --time out to restore to the latest point")
     earlier = [each for each in ([backup] if backup_id else backups) if each.finished <= time]
@@ -74,6 +78,26 @@ def choose(backups: Sequence[Manifest], backup_id: str | None, time: datetime | 
 def reach(backup: Manifest, chain: Chain | None) -> datetime:
     """The latest instant that a consistent backup recovers to."""
     return max(backup.finished, chain.segments[-1].written) if chain else backup.finished
+
+
+def rivalry(chosen: Manifest, chains: Sequence[tuple[Manifest, Chain]]) -> str | None:
+    """Says so if another archive went on after `chosen`: a cluster was restored elsewhere, and its original ran on."""
+    own = next((chain for backup, chain in chains if backup.id == chosen.id and chain.consistent), None)
+    if own is None:
+        return None
+    for other, chain in reversed(chains):
+        # A store that was copied has new times on all its files, and they say nothing.
+        older = chain.segments and chain.segments[0].written < chosen.started
+        if (
+            other.archive != chosen.archive
+            and older
+            and chain.segments[-1].written > own.segments[own.needed - 1].written
+        ):
+            return (
+                f"two clusters have written to this destination: the one of backup {chosen.id} until "
+                f"{utc(reach(chosen, own))}, and the one of backup {other.id} until {utc(reach(other, chain))}"
+            )
+    return None
 
 
 def check_reach(backup: Manifest, chain: Chain | None, time: datetime) -> None:

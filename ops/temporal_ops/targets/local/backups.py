@@ -177,8 +177,9 @@ class LocalBackups:
         return self.with_store_access(Service(name, argv, fetch=self._fetch))
 
     def _fetch(self) -> None:
-        if not self.spec.database.external:
-            barman.PROGRAM.path("barman-cloud-backup")
+        if self.spec.database.external:
+            return
+        barman.PROGRAM.path("barman-cloud-backup")
         if self._settings.folder:
             RCLONE.path("rclone")
 
