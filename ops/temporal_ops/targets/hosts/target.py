@@ -12,11 +12,11 @@ from temporal_ops.core.endpoints import DatabaseLogin, Endpoints
 from temporal_ops.core.observed import Deployment
 from temporal_ops.errors import Refused, Unreachable
 from temporal_ops.spec.model import Spec
-from temporal_ops.targets.hosts import database, drift, guards, playbook, variables
+from temporal_ops.targets.hosts import database, drift, guards, playbook, survey, variables
 from temporal_ops.targets.hosts.backups import HostsBackups
 from temporal_ops.targets.hosts.briefing import Briefing
 from temporal_ops.targets.hosts.fleet import POSTGRES_PORT, Fleet
-from temporal_ops.targets.hosts.machine import SERVER_UNIT, read_machine
+from temporal_ops.targets.hosts.machine import SERVER_UNIT
 from temporal_ops.targets.hosts.secrets import ClusterSecrets
 
 # Of the whole process, since an upgrade locks through one target and converges through others.
@@ -28,13 +28,12 @@ class HostsTarget:
         self.spec = spec
         self.settings = variables.settings_of(spec)
         self.backups = HostsBackups(self._play)
-        self._last_seen: tuple[Fleet, dict[str, str]] | None = None
 
     def render(self, dynamic_config: DynamicConfig) -> dict[str, str]:
         return {"variables.yml": variables.to_ansible_yaml(variables.to_variables(self.spec, dynamic_config))}
 
     def observe(self) -> Deployment:
-        self._last_seen = None
+        survey.forget()
         return drift.deployment(*self._look())
 
     def perform(self, step: steps.TargetStep) -> None:
@@ -84,16 +83,9 @@ class HostsTarget:
             os.close(_held_locks.pop())
 
     def _look(self) -> tuple[Fleet, dict[str, str]]:
-        """The hosts that answer, and why the others do not. Kept until something is changed or observed anew."""
-        if self._last_seen is None:
-            outcome = playbook.run("observe", self.settings.inventory, {"temporal_name": self.spec.name}, quiet=True)
-            inventory, *hosts = outcome.reports
-            answered = {host["name"]: host for host in hosts if host["name"] not in outcome.unreachable}
-            if not answered:
-                raise Unreachable("\n".join(f"cannot reach {name}: {why}" for name, why in outcome.unreachable.items()))
-            machines = [read_machine(answered[name]) for name in inventory["members"] if name in answered]
-            self._last_seen = Fleet(self.spec, machines, inventory["monitors"]), outcome.unreachable
-        return self._last_seen
+        """The hosts that answer, and why the others do not."""
+        seen = survey.recent(self.settings.inventory, self.spec.name)
+        return Fleet(self.spec, seen.machines, seen.monitors), seen.unreachable
 
     def _fetch_programs(self) -> None:
         """The play would do this too, but in silence, and a build takes minutes."""
@@ -104,7 +96,7 @@ class HostsTarget:
                 program.archive()
 
     def _play(self, name: str, dynamic_config: DynamicConfig | None = None, **more: Any) -> None:
-        self._last_seen = None
+        survey.forget()
         given = variables.to_variables(self.spec, dynamic_config or {})
         # The command sets up namespaces itself, the same way on every target.
         given |= {"temporal_manage_namespaces": False, **more}
