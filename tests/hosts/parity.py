@@ -29,7 +29,7 @@ def on_host(host, scratch):
 
 
 def on_kubernetes(document, scratch):
-    target = {"kubernetes": {"namespace": "temporal", "images": charts.REQUIRED["images"]}}
+    target = {"kubernetes": {"context": "unused", "namespace": "temporal", "images": charts.REQUIRED["images"]}}
     values = yaml.safe_load((_rendered(document, target, scratch / "kubernetes") / "values.yaml").read_text())
     objects = charts.objects("temporal", values)
     data = {

@@ -32,7 +32,7 @@ from tests.rigs.systemd import CONTROLLER, systemd_hosts
 from tests.support.cluster import COMMAND, merged
 
 BIN = Path(sys.executable).parent
-PACKAGES = ("python3-venv", "python3-packaging", "etcd-server", "haproxy", "prometheus")
+PACKAGES = ("python3-venv", "python3-packaging", "etcd-server", "haproxy", "prometheus", "postgresql")
 
 
 def wheels_with_patroni():
@@ -168,7 +168,7 @@ tls = ssl.create_default_context(cafile="/etc/temporal/authorities/{link}-ca.crt
 tls.maximum_version = ssl.TLSVersion.TLSv1_2
 tls.set_alpn_protocols(["h2"])
 if {bool(certificate)}:
-    tls.load_cert_chain("/etc/temporal/{certificate}")
+    tls.load_cert_chain("{Path("/etc/temporal", certificate or "")}")
 peer = tls.wrap_socket(socket.create_connection(("{self.hosts[name].address}", {port})), server_hostname="{link}.shop")
 print(peer.getpeercert()["serialNumber"])
 """

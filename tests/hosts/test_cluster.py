@@ -31,16 +31,6 @@ def shop():
         yield cluster
 
 
-def test_the_hosts_form_one_cluster(shop):
-    shop.wait_for_one_ring(["h1", "h2"])
-    status = shop.json("status")
-    assert status["healthy"]
-    assert {part["name"] for part in status["components"] if part["running"]} == {
-        *(f"h1/temporal-{unit}" for unit in ("postgres", "server", "ui", "exporter")),
-        *(f"h2/temporal-{unit}" for unit in ("server", "ui")),
-    }
-
-
 def test_smoke_passes_with_mtls(shop):
     assert "TEMPORAL_TLS_CLIENT_CERT_PATH" in shop.json("env")
     shop.run("smoke", "--quick")
@@ -116,3 +106,14 @@ def test_a_file_changed_by_hand_is_drift(shop):
         assert f"{file} was changed on h2" in shop.run("plan", "--exit-code", expect=3).stdout
     finally:
         shop.hosts["h2"].shell(f"sed -i '$d' {file}")
+
+
+# Last, because a server takes up to a minute to report the shards that it has given up.
+def test_the_hosts_form_one_cluster(shop):
+    shop.wait_for_one_ring(["h1", "h2"])
+    status = shop.json("status")
+    assert status["healthy"]
+    assert {part["name"] for part in status["components"] if part["running"]} == {
+        *(f"h1/temporal-{unit}" for unit in ("postgres", "server", "ui", "exporter")),
+        *(f"h2/temporal-{unit}" for unit in ("server", "ui")),
+    }

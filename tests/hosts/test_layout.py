@@ -1,13 +1,21 @@
 """What the controller decides, from descriptions of hosts."""
 
+import itertools
+import re
+import shutil
+
 import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
 from hypothesis import given
 from hypothesis import strategies as st
 
+from temporal_ops.adapters import pki
 from temporal_ops.errors import Refused
 from temporal_ops.flows import roles
+from temporal_ops.spec.model import Spec
+from temporal_ops.targets.hosts import rotation
+from temporal_ops.targets.hosts.secrets import ClusterSecrets
 from temporal_ops.targets.hosts.variables import to_ansible_yaml
 from tests.support.cluster import merged
 
@@ -129,6 +137,40 @@ def test_a_controller_without_the_secrets_may_not_replace_them(tmp_path):
     with pytest.raises(Refused, match="copy that folder"):
         prepare(tmp_path / "second", claimed, check_mode=False)
     assert not list((tmp_path / "second").iterdir())
+
+
+def test_in_a_rotation_each_stage_trusts_the_certificates_of_the_stages_beside_it(tmp_path):
+    folder, stale = tmp_path / "site", tmp_path / "stale"
+    folder.mkdir()
+    secrets = ClusterSecrets(
+        Spec.model_validate({"name": "shop", "backup": "none", "target": {"hosts": {"inventory": str(folder)}}})
+    )
+    stages = [prepare(folder, alone(), check_mode=False)]
+    shutil.copytree(folder, stale)
+    for stage, too_early in (("trust", "switch"), ("switch", "retire"), ("retire", "trust")):
+        with pytest.raises(Refused, match=f"`{stage}`"):
+            rotation.advance(secrets, too_early)
+        for _ in range(2):
+            rotation.advance(secrets, stage)
+        claimed = alone(state={"identity": stages[-1]["plan"]["identity"]})
+        stages.append(prepare(folder, claimed, check_mode=False))
+
+    def trusts(one, other):
+        return [
+            any(
+                not pki.renewal_reason(other["secrets"]["h1"][f"{link}.pem"], authority)
+                for authority in re.findall(r"(?s)-----BEGIN.*?END CERTIFICATE-----", bundle)
+            )
+            for link in ("internode", "frontend")
+            for bundle in [one["plan"]["authorities"][f"{link}-ca.crt"]]
+        ]
+
+    for before, after in itertools.pairwise(stages):
+        assert trusts(before, after) == trusts(after, before) == [True, True]
+        assert before["plan"]["authorities"] != after["plan"]["authorities"]
+    assert trusts(stages[-1], stages[0]) == [False, False]
+    with pytest.raises(Refused, match="copy that folder"):
+        prepare(stale, alone(state={"identity": stages[1]["plan"]["identity"]}))
 
 
 FRAGMENTS = ["{{ 1 }}", "{% if %}", "{#", "#jinja2:", "\n", "'", '"', "\\", "1e3", "no", "1:30", "é", " ", "!", "~"]

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from temporal_ops.adapters import server
+from temporal_ops.adapters.command import CommandFailed
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.spec.cluster import DEFAULT_VERSION
 from tests.hosts.backups import restore_between_two_batches, with_store
@@ -153,12 +154,28 @@ async def test_every_acknowledged_start_outlives_the_database_leader(shop, clien
     assert shop.pids() == before
 
 
+async def test_the_authorities_are_replaced_with_no_error_and_old_certificates_end(shop, client, record):
+    leaked = "".join((shop.folder / "workers" / name).read_text() for name in ("client.crt", "client.key"))
+    shop.hosts["s2"].shell("cat >/root/leaked.pem", stdin=leaked)
+    assert shop.handshake("s2", "s1", 7243, "frontend", "/root/leaked.pem")
+    shop.run("rotate-ca", "trust")
+    assert "apply" in shop.run("rotate-ca", "switch", expect=2).stderr
+    async with under_upgrade_load(client) as ledger:
+        await asyncio.to_thread(shop.apply)
+    record(ledger)
+    async with under_upgrade_load(await shop.client()) as ledger:
+        for stage in ("switch", "retire"):
+            await asyncio.to_thread(shop.run, "rotate-ca", stage)
+            await asyncio.to_thread(shop.apply)
+    record(ledger)
+    with pytest.raises(CommandFailed, match="ALERT"):
+        shop.handshake("s2", "s1", 7243, "frontend", "/root/leaked.pem")
+
+
 def test_a_database_host_that_lost_its_disk_is_rebuilt(shop):
     # The first host is the one that may found a database, so it has the most to get wrong.
     victim, witness = shop.hosts["d1"], shop.hosts["d2"]
-    victim.shell(
-        "systemctl stop temporal-postgres temporal-etcd; rm -r /var/lib/temporal-{etcd,postgres}"
-    )
+    victim.shell("systemctl stop temporal-postgres temporal-etcd; rm -r /var/lib/temporal-{etcd,postgres}")
     shop.apply()
     wait_for_full_strength(witness)
     assert shop.json("status")["healthy"]

@@ -1,5 +1,6 @@
 """A cluster's own certificate authority, and the certificates that it signs. Everything is PEM text."""
 
+import hashlib
 import ipaddress
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -72,6 +73,10 @@ def renewal_reason(
     if (now or datetime.now(UTC)) >= ends - (ends - begins) / 3:
         return f"it is valid only until {ends:%Y-%m-%d}"
     return None
+
+
+def fingerprint(certificate: str) -> str:
+    return hashlib.sha256(certificate.encode()).hexdigest()
 
 
 def _key_id(authority: x509.Certificate) -> bytes:

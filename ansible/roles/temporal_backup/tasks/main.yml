@@ -9,4 +9,5 @@
       name: backup
       description: Scheduled backups of Temporal's databases
       command: "{{ temporal_backup_agent }} schedule {{ temporal_backup_data | join(' ') }}"
+      calls_temporal: true
       after: [temporal-postgres.service]

@@ -33,6 +33,7 @@
       description: Temporal server
       command: "{{ temporal_server_programs }}/temporal-server --root /etc/temporal/server --config . --env server start"
       after: [temporal-postgres.service, temporal-proxy.service]
+      calls_temporal: true
       watches: [/etc/temporal/server/server.env, /etc/temporal/server/password.env, /etc/temporal/server/server.yaml]
       settings:
         EnvironmentFile: "/etc/temporal/server/*.env"

@@ -25,10 +25,12 @@
       name: exporter
       description: Prometheus metrics of Temporal's queues and database
       command: "/opt/temporal/toolkit/bin/temporal-ops exporter --listen {{ temporal_endpoint }}:{{ temporal_exporter_port }}"
+      calls_temporal: true
       watches:
         - /opt/temporal/toolkit/.complete
         - /etc/temporal/exporter/exporter.env
         - /etc/temporal/exporter/store.env
+        - /etc/temporal/exporter/caller.pem
         - "/etc/temporal/exporter/{{ temporal_toolkit_exporter.password }}"
       settings:
         EnvironmentFile: /etc/temporal/exporter/*.env

@@ -23,6 +23,7 @@
       name: ui
       description: Temporal Web UI
       command: "{{ temporal_plan.folders.ui }}/ui-server --root /etc/temporal/ui --config . start"
+      calls_temporal: true
       watches: [/etc/temporal/ui/base.yaml, /etc/temporal/ui/caller.pem]
 
 # Its health check passes with Temporal down, so this asks for something that only the server knows.

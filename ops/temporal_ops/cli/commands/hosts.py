@@ -1,15 +1,16 @@
-"""`client-certificate`, and the hidden `role` commands that the Ansible roles run."""
+"""`client-certificate`, `rotate-ca`, and the hidden `role` commands that the Ansible roles run."""
 
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from temporal_ops.cli import options, output
 
 if TYPE_CHECKING:
+    from temporal_ops.spec.model import Spec
     from temporal_ops.targets.hosts.on_host import Site
 
 app = typer.Typer()
@@ -24,18 +25,36 @@ def client_certificate(
     file: options.SpecFile = options.DEFAULT_SPEC,
 ) -> None:
     """Issue or renew a certificate with which workers call a cluster on hosts."""
+    from temporal_ops.targets.hosts.secrets import ClusterSecrets
+
+    files = ClusterSecrets(_spec_with_authorities(file)).client(out, holder, ahead=True)
+    output.say(f"Wrote the files to {out}. The server's name is {files.server_name}.")
+
+
+@app.command()
+def rotate_ca(
+    stage: Annotated[Literal["trust", "switch", "retire"], typer.Argument(help="In this order, each with an apply.")],
+    file: options.SpecFile = options.DEFAULT_SPEC,
+) -> None:
+    """Replace the CAs of a cluster on hosts, with no outage. It ends every certificate that they signed."""
+    from temporal_ops.targets.hosts import rotation
+
+    rotation.rotate(_spec_with_authorities(file), stage)
+    workers = ", then give every worker new files from `client-certificate`" if stage == "trust" else ""
+    output.say(f"Run `temporal-ops apply`{workers}.")
+
+
+def _spec_with_authorities(file: Path) -> "Spec":
     from temporal_ops.errors import Refused
     from temporal_ops.flows.check import load_spec
     from temporal_ops.targets.hosts.secrets import ClusterSecrets
 
     spec = load_spec(file)
     if not spec.target.hosts or spec.cluster.transport != "mtls":
-        raise Refused("client certificates are for the hosts target with `transport: mtls`")
-    secrets = ClusterSecrets(spec)
-    if not secrets.exist:
+        raise Refused("this command is for the hosts target with `transport: mtls`")
+    if not (secrets := ClusterSecrets(spec)).exist:
         raise Refused(f"{secrets.folder} holds no CA; run `temporal-ops apply` first, or copy that folder here")
-    files = secrets.client(out, holder)
-    output.say(f"Wrote the files to {out}. The server's name is {files.server_name}.")
+    return spec
 
 
 def _site() -> "Site":

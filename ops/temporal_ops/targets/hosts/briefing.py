@@ -120,7 +120,7 @@ class Briefing:
 
     @cached_property
     def _authorities(self) -> dict[str, str]:
-        files = {f"{link}-ca.crt": self.secrets.authority(link).certificate for link in AUTHORITIES}
+        files = {f"{link}-ca.crt": self.secrets.bundle(link) for link in AUTHORITIES}
         if (external := self.fleet.spec.database.external) and external.ca_file:
             files[EXTERNAL_CA] = external.ca_file.read_text("utf-8-sig")
         return files

@@ -27,8 +27,8 @@ def refusals(fleet: Fleet, secrets: ClusterSecrets) -> list[str]:
 
 def foreign_hosts(fleet: Fleet, secrets: ClusterSecrets) -> Iterator[str]:
     yield from other_clusters(fleet)
-    claimed = [machine for machine in fleet.machines if machine.state.identity]
-    if strangers := [machine.name for machine in claimed if machine.state.identity != secrets.identity()]:
+    claimed = {machine.name: machine.state.identity for machine in fleet.machines if machine.state.identity}
+    if strangers := [name for name, identity in claimed.items() if not secrets.recognises(identity)]:
         yield (
             f"{secrets.folder} does not hold the CAs and passwords that {', '.join(strangers)} got; "
             "copy that folder from where the cluster was made, or name it in the hosts setting `secrets`"

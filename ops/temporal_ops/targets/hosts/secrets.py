@@ -1,9 +1,9 @@
 """The controller's folder with a cluster's CAs, certificates and passwords."""
 
-import hashlib
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote
 
 from temporal_ops.adapters import pki
@@ -41,8 +41,10 @@ class ClusterSecrets:
 
     def identity(self) -> dict[str, object]:
         """Left on every host, so that a controller with other secrets is noticed before it replaces them."""
-        fingerprint = hashlib.sha256(self.authority("internode").certificate.encode()).hexdigest()
-        return {"format": FORMAT, "name": self._name, "authority": fingerprint}
+        return self._identity(self._newest_authority("internode").certificate)
+
+    def recognises(self, identity: Mapping[str, object]) -> bool:
+        return identity in map(self._identity, self._trusted("internode"))
 
     def password(self, role: str) -> str:
         return self._kept(f"passwords/{role}", lambda: secrets.token_hex(24))
@@ -50,9 +52,17 @@ class ClusterSecrets:
     def authority(self, link: str) -> pki.KeyPair:
         return _split(self._kept(f"authorities/{link}.pem", lambda: _joined(pki.new_authority(f"{self._name} {link}"))))
 
-    def certificate(self, link: str, holder: str, hosts: Collection[str] = ()) -> str:
-        """A certificate and its key, as one PEM text."""
-        authority = self.authority(link)
+    def authority_file(self, link: str, age: Literal["next", "previous"] | None = None) -> Path:
+        """Those with an age exist only during a rotation."""
+        return self.folder / "authorities" / (f"{link}.{age}.pem" if age else f"{link}.pem")
+
+    def bundle(self, link: str) -> str:
+        """The CAs to trust. The one that signs is first, so each stage of a rotation changes it and rolls the hosts."""
+        return "".join(self._trusted(link))
+
+    def certificate(self, link: str, holder: str, hosts: Collection[str] = (), *, ahead: bool = False) -> str:
+        """A certificate and its key, as one PEM text. With `ahead`, one that outlasts a rotation that has begun."""
+        authority = self._newest_authority(link) if ahead else self.authority(link)
         return self._kept(
             f"certificates/{link}-{quote(holder, safe='')}.pem",
             lambda: _joined(pki.issue(authority, holder, hosts)),
@@ -62,13 +72,13 @@ class ClusterSecrets:
     def server_name(self, link: str) -> str:
         return f"{link}.{self._name}"
 
-    def client(self, folder: Path, holder: str) -> ClientTls:
+    def client(self, folder: Path, holder: str, *, ahead: bool = False) -> ClientTls:
         """Put the files that a caller of the frontend needs in `folder`, one to a file, as every SDK takes them."""
-        pair = _split(self.certificate("frontend", f"client {holder}"))
+        pair = _split(self.certificate("frontend", f"client {holder}", ahead=ahead))
         self.save()
         files = ClientTls(folder / "ca.crt", folder / "client.crt", folder / "client.key", self.server_name("frontend"))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_whole(files.ca_file, self.authority("frontend").certificate)
+        write_whole(files.ca_file, self.bundle("frontend"))
         write_whole(files.cert_file, pair.certificate)
         write_whole(files.key_file, pair.key, 0o600)
         return files
@@ -93,6 +103,18 @@ class ClusterSecrets:
         for name, content in {**self._new, "format": f"{FORMAT}\n"}.items():
             write_whole(self.folder / name, content, 0o600)
         self._new.clear()
+
+    def _identity(self, authority: str) -> dict[str, object]:
+        return {"format": FORMAT, "name": self._name, "authority": pki.fingerprint(authority)}
+
+    def _newest_authority(self, link: str) -> pki.KeyPair:
+        coming = self.authority_file(link, "next")
+        return _split(coming.read_text("utf-8")) if coming.exists() else self.authority(link)
+
+    def _trusted(self, link: str) -> list[str]:
+        files = self.authority_file(link, "next"), self.authority_file(link, "previous")
+        others = [_split(file.read_text("utf-8")).certificate for file in files if file.exists()]
+        return [self.authority(link).certificate, *others]
 
     def _kept(self, name: str, make: Callable[[], str], usable: Callable[[str], bool] = bool) -> str:
         if name not in self._new:

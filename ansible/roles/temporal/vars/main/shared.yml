@@ -40,6 +40,9 @@ temporal_tls:
     caFile: "{{ temporal_authorities }}/frontend-ca.crt"
     serverName: "frontend.{{ temporal_name }}"
 
+# A process reads these only once for the calls that it makes, so whatever calls Temporal restarts when they change.
+temporal_trust_files: ["{{ temporal_tls.internode.caFile }}", "{{ temporal_tls.frontend.caFile }}"]
+
 # What the server template is told of its surroundings. The toolkit's core/wiring.py defines the shape.
 temporal_wiring:
   bindOn: "{{ temporal_me.address }}"
