@@ -1,6 +1,7 @@
 """A cluster on the Kubernetes rig, driven through the command line as a user would."""
 
 import json
+import re
 from contextlib import contextmanager
 
 from temporalio.client import Client
@@ -8,6 +9,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import TLSConfig
 
 from temporal_ops.adapters.kube import Kube, is_leaving, name_of
+from temporal_ops.adapters.waiting import wait_until
 from tests.rigs import images
 from tests.rigs.kubernetes import CONTEXT
 from tests.support.cluster import Cluster
@@ -56,6 +58,17 @@ class Installation(Cluster):
         """Each server pod's name and restart count."""
         pods = self.kube.find("Pod", {"temporal-ops/server": "shop"})
         return {name_of(pod): pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods}
+
+    def wait_for_exporter(self, *sources):
+        """Until it has read these sources, and has failed on none."""
+        address = self.pods("exporter")[0]["status"]["podIP"]
+        scrape = ["exec", "deploy/shop-worker", "--", "wget", "-qO-", f"http://{address}:9090/metrics"]
+
+        def all_are_up():
+            found = dict(re.findall(r'^temporal_ops_source_up\{source="(.*)"\} (.*)$', self.kubectl(*scrape), re.M))
+            return found.keys() >= set(sources) and set(found.values()) == {"1.0"}
+
+        wait_until(all_are_up, f"the exporter to read {sources}", 300)
 
     def frontend(self):
         return self.kube.get("Service", "shop-frontend")["spec"]["clusterIP"]

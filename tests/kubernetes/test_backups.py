@@ -1,32 +1,22 @@
 """Backups and restores against a real S3 server, with the bundled database and with CloudNativePG."""
 
 import asyncio
+import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 from temporalio.service import RPCError
 
 from temporal_ops.adapters import postgres
-from temporal_ops.adapters.backup.store import RCLONE
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.targets.kubernetes.target import KubernetesTarget
 from tests.backups.s3 import KEYS
 from tests.kubernetes.installation import installation
-from tests.rigs import cloudnativepg, images
-from tests.rigs.kubernetes import NODE_ADDRESS
+from tests.rigs import cloudnativepg
 from tests.support.ledger import Echo, echo_worker, steady_load
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
-
-
-@pytest.fixture(scope="module")
-def bucket(rig):
-    """Served inside the rig, where both the pods and the command reach it."""
-    rig.load([images.toolkit(rig.box.folder, images.backup_layers()[0])])
-    folder = rig.box.folder / "s3" / "backups"
-    folder.mkdir(parents=True)
-    serve = ["serve", "s3", folder.parent, "--addr", f"{NODE_ADDRESS}:9000", "--auth-key", ",".join(KEYS.values())]
-    rig.box.spawn("s3", RCLONE.path("rclone"), *serve)
 
 
 @pytest.fixture(params=["bundled", "cloudnativepg"])
@@ -34,15 +24,10 @@ def shop(request, rig, bucket, tmp_path):
     mode = request.param
     database = {"mode": mode}
     if mode == "cloudnativepg":
-        cloudnativepg.install_operator(rig)
+        request.getfixturevalue("operator")
         cloudnativepg.install_backup_plugin(rig)
         database |= {"image": cloudnativepg.POSTGRES_IMAGE, "instances": 2}
-    backup = {
-        "destination": f"s3://backups/{mode}",
-        "endpoint": f"http://{NODE_ADDRESS}:9000",
-        "accessKey": {"env": "TEST_S3_ID"},
-        "secretKey": {"env": "TEST_S3_SECRET"},
-    }
+    backup = {**bucket, "destination": f"s3://backups/{mode}"}
     with rig.box.network(), installation(rig, tmp_path, mode) as installed:
         installed.env = {**installed.env, **KEYS}
         yield installed.configure(postgres=database).edit(backup=backup, cluster={"ui": False})
@@ -54,6 +39,18 @@ def wait_for_archive(shop):
         [(segment,)] = connection.execute("SELECT pg_walfile_name(pg_current_wal_lsn())")
         archived = "SELECT FROM pg_stat_archiver WHERE last_archived_wal >= %s"
         wait_until(lambda: connection.execute(archived, [segment]).rowcount, f"segment {segment}", 300)
+
+
+class Destroyed(Exception):
+    """Ends a load whose workflows cannot finish."""
+
+
+def wipe_volumes(shop):
+    for claim in shop.kube.find("PersistentVolumeClaim", {}):
+        volume = shop.rig.box.folder / "volumes" / claim["spec"]["volumeName"]
+        for folder in list(volume.iterdir()):
+            # Moved first, because PostgreSQL goes on writing.
+            shutil.rmtree(folder.rename(volume / "doomed"), ignore_errors=True)
 
 
 async def start(shop, name):
@@ -68,10 +65,15 @@ async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
     await start(shop, "after-the-backup")
     between = datetime.now(UTC).isoformat()
     first = shop.json("backup", "list")["backups"][-1]["id"]
-    async with steady_load(await shop.client(), per_second=2) as ledger:
-        await ledger.progresses(10)
-        safe = list(ledger.acknowledged)
-        await asyncio.to_thread(wait_for_archive, shop)
+    shop.run("backup", "verify", "--quick")
+    assert shop.json("backup", "list")["backups"][-1]["state"] == "verified"
+    with suppress(Destroyed):
+        async with steady_load(await shop.client(), per_second=2) as ledger:
+            await ledger.progresses(10)
+            safe = list(ledger.acknowledged)
+            await asyncio.to_thread(wait_for_archive, shop)
+            wipe_volumes(shop)
+            raise Destroyed
 
     shop.run("down", "--delete-data", "--yes")
     shop.run("restore", "--yes")

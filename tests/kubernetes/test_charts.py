@@ -132,6 +132,31 @@ def test_early_hooks_need_no_ordinary_object(variant):
         assert "before-hook-creation" in job["metadata"]["annotations"]["helm.sh/hook-delete-policy"]
 
 
+def test_the_chart_delivers_every_board_and_alert_and_scrapes_every_server():
+    manifest = objects("temporal", EVERYTHING)
+    dashboards = Path(__file__).parents[2] / "dashboards"
+
+    def selected(kind, labels):
+        found = [each for each in manifest.values() if each["kind"] == kind]
+        return [each for each in found if labels.items() <= each["metadata"]["labels"].items()]
+
+    boards = {
+        name: text for each in selected("ConfigMap", {"grafana_dashboard": "1"}) for name, text in each["data"].items()
+    }
+    assert boards == {path.name: path.read_text() for path in (dashboards / "boards").iterdir()}
+    [rules] = selected("PrometheusRule", {"release": "prometheus"})
+    assert rules["spec"] == yaml.safe_load((dashboards / "rules/temporal.yaml").read_text())
+
+    scraped = set()
+    for monitor in selected("ServiceMonitor", {"release": "prometheus"}):
+        [service] = selected("Service", monitor["spec"]["selector"]["matchLabels"])
+        assert monitor["spec"]["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
+        for each in selected("Deployment", {}):
+            if service["spec"]["selector"].items() <= each["spec"]["template"]["metadata"]["labels"].items():
+                scraped.add(each["metadata"]["name"].removeprefix("shop-"))
+    assert scraped == {"frontend", "internal-frontend", "history", "matching", "worker", "exporter"}
+
+
 def test_render_writes_values_that_the_charts_accept(tmp_path):
     queue = {"name": "pizza", "partitions": 3, "rateLimit": 2}
     target = {"kubernetes": {"services": {"history": {"replicas": 30}}, "postgres": {"mode": "cloudnativepg"}}}

@@ -14,11 +14,6 @@ from tests.support.ledger import steady_load
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 
-@pytest.fixture(scope="module")
-def operator(rig):
-    cloudnativepg.install_operator(rig)
-
-
 @pytest.fixture
 def shop(operator, fresh):
     return fresh.configure(postgres={"mode": "cloudnativepg", "image": cloudnativepg.POSTGRES_IMAGE})

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.service import RPCError
 
 from temporal_ops.adapters.kube import name_of
-from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.core.steps import RollServers
 from temporal_ops.targets.kubernetes import database, waiting
 from temporal_ops.targets.kubernetes.target import KubernetesTarget
@@ -81,14 +79,7 @@ def test_the_ui_works_and_is_closed_to_other_pods(shop):
 
 
 def test_the_exporter_reads_the_database_and_the_frontend(shop):
-    address = shop.pods("exporter")[0]["status"]["podIP"]
-    scrape = ["exec", "deploy/shop-worker", "--", "wget", "-qO-", f"http://{address}:9090/metrics"]
-
-    def all_sources_are_up():
-        sources = dict(re.findall(r'^temporal_ops_source_up\{source="(.*)"\} (.*)$', shop.kubectl(*scrape), re.M))
-        return len(sources) > 1 and set(sources.values()) == {"1.0"}
-
-    wait_until(all_sources_are_up, "the exporter's first readings", 180)
+    shop.wait_for_exporter("temporal", "database")
 
 
 def test_connect_gives_a_command_the_cluster(shop):

@@ -121,7 +121,18 @@ def encoded(data):
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
-async def test_jwt_denies_a_caller_with_no_token_and_the_system_workers_still_work(fresh):
+def own_certificates(shop):
+    """Makes the three Secrets as the manual describes them, and returns the chart's `tls`."""
+    servers, clients = pki.new_authority("servers"), pki.new_authority("clients")
+    names = {"internode": "our-internode", "frontend": "our-frontend", "client": "shop-client-tls"}
+    for role, authority in {"internode": servers, "frontend": clients, "client": clients}.items():
+        leaf = pki.issue(authority, role, [f"shop-{role}"])
+        content = {"tls.crt": leaf.certificate, "tls.key": leaf.key, "ca.crt": authority.certificate}
+        shop.kube.put_secret(names[role], "kubernetes.io/tls", content, {})
+    return {"source": "secrets", **{f"{role}Secret": name for role, name in names.items()}}
+
+
+async def test_jwt_with_your_own_certificates_denies_a_caller_with_no_token_and_runs_schedules(fresh):
     key = rsa.generate_private_key(65537, 2048)
     modulus = key.public_key().public_numbers().n.to_bytes(256)
     key_set = {"keys": [{"kty": "RSA", "kid": "test", "alg": "RS256", "n": encoded(modulus), "e": "AQAB"}]}
@@ -131,7 +142,9 @@ async def test_jwt_denies_a_caller_with_no_token_and_the_system_workers_still_wo
         "extraVolumeMounts": [{"name": "keys", "mountPath": "/keys"}],
     }
     install(fresh, "postgres")
-    install(fresh, "temporal", cluster={"jwt": {"keySourceUris": ["file:///keys/keys.json"]}}, pods=pods)
+    jwt = {"keySourceUris": ["file:///keys/keys.json"]}
+    install(fresh, "temporal", cluster={"jwt": jwt}, pods=pods, tls=own_certificates(fresh))
+    assert not fresh.kube.secret("shop-frontend-ca")
     fresh.kubectl("rollout", "status", "deployment/shop-frontend")
 
     with pytest.raises(RPCError, match="unauthorized"):

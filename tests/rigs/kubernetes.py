@@ -19,7 +19,7 @@ KUBERNETES = CondaProgram(
 )
 CONTEXT = "kubernetes-super-admin@kubernetes"
 NODE_ADDRESS = "10.200.0.1"
-SPARE_VOLUMES = 16
+SPARE_VOLUMES = 32
 CONTAINERD_CONFIG = """
 version = 2
 root = "{folder}/containerd"
