@@ -10,7 +10,9 @@ metadata:
     # Deleting a Cluster deletes its volumes.
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    # Stated, so that an upgrade undoes what `temporal-ops down` has set.
     cnpg.io/hibernation: "off"
+    cnpg.io/reconciliationLoop: enabled
 spec:
   instances: {{ int .Values.instances }}
   imageName: {{ .Values.image | default (printf "ghcr.io/cloudnative-pg/postgresql:%s-standard-trixie" (include "postgres.major" .)) | quote }}

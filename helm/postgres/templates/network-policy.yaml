@@ -20,6 +20,9 @@ spec:
         - namespaceSelector: {}
           podSelector:
             matchLabels: {app.kubernetes.io/name: cloudnative-pg}
+        # A primary that reaches neither the API server nor its peers here takes itself for isolated, and stops.
+        - podSelector:
+            matchLabels: {{- include "postgres.instances" . | nindent 14 }}
       ports:
         - port: 8000
     - from:

@@ -10,6 +10,8 @@ from temporal_ops.targets.kubernetes.site import INSTANCE, Site
 
 # Marks a Cluster that a restore has not finished.
 DRAFT = "temporal-ops/draft"
+_HIBERNATION = "cnpg.io/hibernation"
+_HEALTHY = "Cluster in healthy state"
 _FAILURES_TOLERATED = 2
 
 
@@ -52,7 +54,7 @@ def wait_until_healthy(site: Site, cluster: str, seconds: float = waiting.DEADLI
             raise OpsError(f"CloudNativePG cannot start the Cluster {cluster}{waiting.report(failed[-1:])}")
         status = (site.kube.get("Cluster", cluster) or {}).get("status", {})
         ready = sum(is_ready(pod) for pod in pods if pod["metadata"]["labels"].get("cnpg.io/podRole") == "instance")
-        return status.get("phase") == "Cluster in healthy state" and ready == site.settings.postgres.instances
+        return status.get("phase") == _HEALTHY and ready == site.settings.postgres.instances
 
     waiting.until(site.kube, f"the Cluster {cluster}", {"cnpg.io/cluster": cluster}, is_healthy, seconds)
 
@@ -69,10 +71,29 @@ def stop(site: Site) -> None:
             if DRAFT in cluster["metadata"]["labels"]:
                 site.kube.delete("Cluster", name_of(cluster))
             else:
-                site.kube.patch(
-                    "Cluster", name_of(cluster), {"metadata": {"annotations": {"cnpg.io/hibernation": "on"}}}
-                )
-        waiting.until(site.kube, "PostgreSQL to stop", site.database_labels, lambda pods: not pods)
+                site.kube.patch("Cluster", name_of(cluster), {"metadata": {"annotations": {_HIBERNATION: "on"}}})
+
+        def has_stopped(pods: list[Object]) -> bool:
+            for cluster in filter(_will_not_hibernate, clusters(site)):
+                _stop_by_hand(site, name_of(cluster))
+            return not pods
+
+        waiting.until(site.kube, "PostgreSQL to stop", site.database_labels, has_stopped)
+
+
+def _will_not_hibernate(cluster: Object) -> bool:
+    """The operator hibernates only a healthy Cluster, and one that needs a restore seldom is."""
+    status = cluster.get("status", {})
+    reasons = [each["reason"] for each in status.get("conditions", []) if each["type"] == _HIBERNATION]
+    return status.get("phase") != _HEALTHY and reasons in ([], ["WaitingForHealthy"])
+
+
+def _stop_by_hand(site: Site, cluster: str) -> None:
+    """The chart turns the operator's loop on again."""
+    site.kube.patch("Cluster", cluster, {"metadata": {"annotations": {"cnpg.io/reconciliationLoop": "disabled"}}})
+    for kind in ("Job", "Pod"):
+        for each in site.kube.find(kind, {"cnpg.io/cluster": cluster}):
+            site.kube.delete(kind, name_of(each))
 
 
 def claims(site: Site) -> list[Object]:
