@@ -15,3 +15,9 @@ def _store_keys():
 def s3(tmp_path):
     with s3_server(tmp_path / "bucket") as server:
         yield server
+
+
+@pytest.fixture
+def cluster(s3, cluster):
+    """The store outlives it: a PostgreSQL that stops waits for its last WAL to be archived."""
+    return cluster

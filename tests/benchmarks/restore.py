@@ -9,6 +9,7 @@ import json
 import os
 import secrets
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -99,7 +100,9 @@ def main():
         with s3_server(folder / "bucket") as s3, local_cluster(folder) as cluster:
             cluster.apply()
             for megabytes in sorted(arguments.megabytes):
+                began = time.monotonic()
                 asyncio.run(fill(cluster, megabytes * 1_000_000, arguments.workflows))
+                print(f"filled to {megabytes} MB in {time.monotonic() - began:.0f} s", file=sys.stderr)
                 size, count = census.database_bytes(cluster.database), census.rows(cluster.database)["executions"]
                 settings = {**s3.settings, "destination": f"s3://backups/{megabytes}"}
                 backup_seconds, seconds, memory = ours(cluster, settings)

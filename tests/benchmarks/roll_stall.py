@@ -32,7 +32,7 @@ async def one_roll(cluster, per_second):
         await ledger.progresses(2 * per_second)
     failed = {error.partition(":")[0] for error in errors}
     slow = sum(seconds > 5 for seconds in ledger.finished.values())
-    return (
+    return ledger.longest_stall, (
         f"{ledger.longest_stall:.1f} s | {slow} of {len(ledger.finished)} | {len(failed)} of {CALLERS} | "
         f"{len(ledger.errors)} | {os.getloadavg()[0]:.1f}"
     )
@@ -47,13 +47,18 @@ async def main():
     print("| Settings | Longest stall | Workflows over 5 s | Waiting callers failed | Other errors | Load average |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     spec = {"target": {"local": {"instances": 2}}, "cluster": {"shards": options.shards}}
+    longest = {}
     with tempfile.TemporaryDirectory() as folder, local_cluster(Path(folder), **spec) as cluster:
         for _ in range(options.rolls):
             for name, config in (("ours", None), ("the server's defaults", STOCK)):
                 # With no server left of the other settings, since some are read only at start.
                 cluster.edit(dynamicConfig=None).edit(dynamicConfig=config).run("down")
                 cluster.apply()
-                print(f"| {name} | {await one_roll(cluster, options.per_second)} |", flush=True)
+                stall, row = await one_roll(cluster, options.per_second)
+                longest[name] = max(stall, longest.get(name, 0))
+                print(f"| {name} | {row} |", flush=True)
+    ours, stock = longest.values()
+    print(f"\nLongest stall: {ours:.1f} s, against {stock:.1f} s with the server's defaults: {ours / stock:.2f} of it")
 
 
 if __name__ == "__main__":
