@@ -32,12 +32,9 @@ def on_kubernetes(document, scratch):
     target = {"kubernetes": {"context": "unused", "namespace": "temporal", "images": charts.REQUIRED["images"]}}
     values = yaml.safe_load((_rendered(document, target, scratch / "kubernetes") / "values.yaml").read_text())
     objects = charts.objects("temporal", values)
-    data = {
-        name: text for each in objects if each["kind"] == "ConfigMap" for name, text in each.get("data", {}).items()
-    }
-    history = next(
-        each for each in objects if (each["kind"], each["metadata"]["name"]) == ("Deployment", "shop-history")
-    )
+    maps = [each.get("data", {}) for name, each in objects.items() if name.startswith("ConfigMap/")]
+    data = {name: text for each in maps for name, text in each.items()}
+    history = objects["Deployment/shop-history"]
     container = history["spec"]["template"]["spec"]["containers"][0]
     environment = {entry["name"]: entry.get("value", "") for entry in container["env"]}
     return _effective(environment, data["server.yaml"], data["config.yaml"], scratch)
@@ -56,6 +53,16 @@ def without_tls(settings):
     del settings["static"]["global"]["tls"]
     settings["dynamic"].pop("system.enableRingpopTLS", None)
     return settings
+
+
+def with_whole_numbers(settings):
+    """Helm writes 2.0 as 2, which the server takes as a float. It would ignore the reverse, which must show."""
+
+    def number(text):
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    dynamic = {key: json.dumps(json.loads(value, parse_float=number)) for key, value in settings["dynamic"].items()}
+    return {**settings, "dynamic": dynamic}
 
 
 def _rendered(document, target, folder):
@@ -77,7 +84,10 @@ def _effective(environment, template, dynamic_config, scratch):
     return {
         "static": static,
         # As JSON, so that 2 and 2.0 differ.
-        "dynamic": {key: json.dumps(value, sort_keys=True) for key, value in yaml.safe_load(dynamic_config).items()},
+        "dynamic": {
+            key: json.dumps([{"constraints": {}, **entry} for entry in entries], sort_keys=True)
+            for key, entries in yaml.safe_load(dynamic_config).items()
+        },
         "environment": {name: environment[name] for name in defaults.SERVER_ENVIRONMENT},
     }
 

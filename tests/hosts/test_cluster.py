@@ -83,7 +83,7 @@ def test_the_exporter_reads_the_database_with_its_own_role(shop):
 def test_one_spec_gives_the_same_server_settings_on_all_three_targets(shop, tmp_path):
     on_hosts = parity.on_host(shop.hosts["h2"], tmp_path)
     assert on_hosts["static"]["persistence"]["datastores"]["main"]["sql"]["maxConns"] == 7
-    assert on_hosts == parity.on_kubernetes(shop.document, tmp_path)
+    assert parity.with_whole_numbers(on_hosts) == parity.on_kubernetes(shop.document, tmp_path)
     assert parity.without_tls(on_hosts) == parity.without_tls(parity.on_local(shop.document, tmp_path))
 
 

@@ -47,6 +47,7 @@ def prepare(folder, *machines, check_mode=True, **variables):
         "members": [each["name"] for each in machines],
         "machines": list(machines),
         "monitors": [],
+        "fromCommand": False,
         "restoring": False,
         "variables": {f"temporal_{name}": value for name, value in (usual | variables).items()},
     }

@@ -29,7 +29,9 @@ _DATABASE_SECONDS = 20
 def prepare(request: dict[str, Any]) -> dict[str, Any]:
     """On the controller, before any host is touched."""
     spec = variables.to_spec(request["variables"], Path(request["folder"]))
-    guards.refuse(f"{variables.variable_at(fault.location)}: {fault.message}" for fault in spec_faults(spec))
+    # The command has checked its spec, and in an upgrade it passes on purpose the keys of two versions.
+    if not request["fromCommand"]:
+        guards.refuse(f"{variables.variable_at(fault.location)}: {fault.message}" for fault in spec_faults(spec))
     machines = [read_machine(description) for description in request["machines"]]
     if left_out := sorted(set(request["members"]) - {machine.name for machine in machines}):
         raise Refused(f"the play leaves out {', '.join(left_out)}; run it on every host, without --limit")

@@ -14,6 +14,7 @@
     temporal_prepare_request:
       folder: "{{ inventory_dir | default(playbook_dir, true) }}"
       checkMode: "{{ ansible_check_mode }}"
+      fromCommand: "{{ temporal_from_command | default(false) }}"
       restoring: "{{ temporal_restore_arguments is defined }}"
       members: "{{ temporal_members }}"
       machines: "{{ temporal_members | map('extract', hostvars) | selectattr('temporal_machine', 'defined') | map(attribute='temporal_machine') }}"

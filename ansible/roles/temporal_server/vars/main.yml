@@ -22,7 +22,9 @@ temporal_server_archive: "{{ temporal_server_archive_uri[7:] | urldecode if temp
 temporal_server_whole_request: "{{ temporal_role_request | combine(temporal_plan.preflight, temporal_server_wanted) }}"
 temporal_server_wanted:
   name: "{{ temporal_name }}"
-  namespaces: "{{ temporal_namespaces if temporal_manage_namespaces | default(true) else [] }}"
+  fromCommand: "{{ temporal_from_command | default(false) }}"
+  # The command sets up namespaces itself, the same way on every target.
+  namespaces: "{{ [] if temporal_from_command | default(false) else temporal_namespaces }}"
   dynamicConfig: "{{ temporal_whole_dynamic_config }}"
 
 temporal_server_schema_environment:

@@ -36,12 +36,15 @@ class Site(Model):
     service_instances: int = 0
     patroni: dict[str, Any] = Field(default_factory=dict)
     name: str = ""
+    from_command: bool = False
+    """The command has checked its spec, and in an upgrade it passes on purpose the keys of two versions."""
     namespaces: list[Any] = Field(default_factory=list)
 
     @property
     def spec(self) -> Spec:
         """As much of the spec as guards and namespaces need."""
-        parts = {"cluster": self.cluster, "namespaces": self.namespaces, "dynamicConfig": self.dynamic_config}
+        config = {} if self.from_command else self.dynamic_config
+        parts = {"cluster": self.cluster, "namespaces": self.namespaces, "dynamicConfig": config}
         return Spec.model_validate({"name": self.name, **parts})
 
     @property

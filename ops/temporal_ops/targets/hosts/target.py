@@ -98,8 +98,7 @@ class HostsTarget:
     def _play(self, name: str, dynamic_config: DynamicConfig | None = None, **more: Any) -> None:
         survey.forget()
         given = variables.to_variables(self.spec, dynamic_config or {})
-        # The command sets up namespaces itself, the same way on every target.
-        given |= {"temporal_manage_namespaces": False, **more}
+        given |= {"temporal_from_command": True, **more}
         given["temporal_hosts"]["secrets"] = str(ClusterSecrets(self.spec).folder)
         playbook.run(name, self.settings.inventory, given, locks=_held_locks)
 
