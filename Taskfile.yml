@@ -3,13 +3,13 @@ version: "3"
 silent: true
 
 includes:
-  backups: {taskfile: tasks/backups.yml, flatten: true, optional: true}
-  changes: {taskfile: tasks/changes.yml, flatten: true, optional: true}
-  hosts: {taskfile: tasks/hosts.yml, flatten: true, optional: true}
-  kubernetes: {taskfile: tasks/kubernetes.yml, flatten: true, optional: true}
-  oncall: {taskfile: tasks/oncall.yml, flatten: true, optional: true}
-  smoke: {taskfile: tasks/smoke.yml, flatten: true, optional: true}
-  upgrades: {taskfile: tasks/upgrades.yml, flatten: true, optional: true}
+  backups: {taskfile: tasks/backups.yml, flatten: true}
+  changes: {taskfile: tasks/changes.yml, flatten: true}
+  hosts: {taskfile: tasks/hosts.yml, flatten: true}
+  kubernetes: {taskfile: tasks/kubernetes.yml, flatten: true}
+  oncall: {taskfile: tasks/oncall.yml, flatten: true}
+  smoke: {taskfile: tasks/smoke.yml, flatten: true}
+  upgrades: {taskfile: tasks/upgrades.yml, flatten: true}
 
 tasks:
   default:
@@ -30,7 +30,9 @@ tasks:
     desc: Lint, then run every test that is not marked slow
     cmds:
       - task: lint
-      - pytest -m "not slow" {{.CLI_ARGS}}
+      - "{{if not .CLI_ARGS}}python -m tests.support.servers{{end}}"
+      # Two areas at a time, since much of a test is waiting for a server.
+      - pytest -m "not slow" --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 15 {{.CLI_ARGS}}
 
   lint:
     desc: Check style, types and the import rules
@@ -54,7 +56,10 @@ tasks:
 
   test:faults:
     desc: Kill, starve and cut off a cluster under load, and check that nothing acknowledged is lost
-    cmd: pytest tests/faults {{.CLI_ARGS}}
+    cmds:
+      - pytest tests/faults {{.CLI_ARGS}}
+      - pytest tests/hosts/test_under_load.py {{.CLI_ARGS}}
+      - pytest tests/kubernetes/test_cluster.py -k under_load {{.CLI_ARGS}}
 
   test:local:
     desc: Every test of the local target, on each tested server version too

@@ -15,6 +15,19 @@ os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
+LONGEST_FIRST = ["kubernetes", "upgrades", "hosts", "oncall", "changes", "local", "smoke", "backups"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """In a parallel run, an area's tests stay together and in order, because they share clusters."""
+    if hasattr(config, "workerinput"):
+        rank = {area: number for number, area in enumerate(LONGEST_FIRST)}
+        items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture
 def cluster(tmp_path):
     """A local cluster of this test's own, not yet applied. For a wider scope, use `local_cluster`."""
