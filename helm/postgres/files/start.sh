@@ -25,4 +25,7 @@ SQL
   mv "$draft" "$PGDATA"
 fi
 
-exec postgres -c config_file=/etc/postgres/postgresql.conf
+# A base backup takes the config files along, and sees only this volume.
+cat /etc/postgres/postgresql.conf >"$PGDATA/postgresql.conf"
+cat /etc/postgres/pg_hba.conf >"$PGDATA/pg_hba.conf"
+exec postgres

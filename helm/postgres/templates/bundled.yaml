@@ -1,6 +1,6 @@
 {{- if eq .Values.mode "bundled" }}
 {{- if ne (int .Values.instances) 3 }}{{ fail "the bundled database is one instance; `instances` needs `mode: cloudnativepg`" }}{{ end }}
-{{- $fixed := dict "listen_addresses" "*" "hba_file" "/etc/postgres/pg_hba.conf" "unix_socket_directories" "/run/postgresql" }}
+{{- $fixed := dict "listen_addresses" "*" "unix_socket_directories" "/run/postgresql" }}
 {{- if .Values.recovery }}{{ fail "`recovery` needs `mode: cloudnativepg`; restore the bundled database with `temporal-ops restore`" }}{{ end }}
 {{- if .Values.backup }}{{ $fixed = merge $fixed (.Files.Get "files/defaults.yaml" | fromYaml).archiving }}{{ end }}
 {{- $settings := include "postgres.settings" . | fromYaml | merge $fixed }}
