@@ -36,6 +36,9 @@ dynamicConfig: {}
 # Add our tuned defaults after those entries. `temporal-ops render` writes them out and turns this off.
 dynamicConfigDefaults: true
 
+# Keys of dynamicConfig that only the other version reads during an upgrade. The schema Job lets them pass.
+carriedKeys: []
+
 # Where PostgreSQL is. By default: the release `<this release>-postgres` of the postgres chart.
 database:
   # Host of an external database. Both databases must exist and belong to the user.

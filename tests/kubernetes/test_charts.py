@@ -1,6 +1,7 @@
 """What the charts render, with no cluster."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 
 from temporal_ops.adapters.command import CommandFailed
 from temporal_ops.core.dynamic_config import wanted_config
+from temporal_ops.core.upgrade_config import rolling_config
 from temporal_ops.core.wiring import Wiring
+from temporal_ops.flows.check import load_spec
 from temporal_ops.spec.model import Spec
-from temporal_ops.targets.kubernetes.values import without_empty_constraints
+from temporal_ops.targets.kubernetes.values import temporal_values, without_empty_constraints
 from tests.kubernetes.charts import BACKUP, EVERYTHING, HELM_3, REQUIRED, VARIANTS, objects, render
 from tests.support.cluster import cli, merged
 
@@ -155,6 +158,17 @@ def test_the_chart_delivers_every_board_and_alert_and_scrapes_every_server():
             if service["spec"]["selector"].items() <= each["spec"]["template"]["metadata"]["labels"].items():
                 scraped.add(each["metadata"]["name"].removeprefix("shop-"))
     assert scraped == {"frontend", "internal-frontend", "history", "matching", "worker", "exporter"}
+
+
+@pytest.mark.parametrize(("old", "new"), list(pairwise(["1.29.1", "1.30.10", "1.31.2", "1.32.4"])))
+def test_the_schema_job_accepts_the_config_of_a_hop_in_both_directions(old, new, tmp_path):
+    specs = [Spec.model_validate(SPEC).with_version(version) for version in (old, new)]
+    config = rolling_config(*specs)
+    for spec in specs:
+        manifest = objects("temporal", temporal_values(spec, spec.target.kubernetes, config))
+        assert dynamic_config(manifest).keys() == config.keys()
+        (tmp_path / "cluster.yaml").write_text(manifest["ConfigMap/shop-schema"]["data"]["cluster.yaml"])
+        assert load_spec(tmp_path / "cluster.yaml").cluster.version == spec.cluster.version
 
 
 def test_render_writes_values_that_the_charts_accept(tmp_path):

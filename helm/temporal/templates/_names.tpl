@@ -100,6 +100,8 @@ target: {{ dict "kubernetes" (dict "context" "in-cluster" "namespace" $.Release.
 cluster: {{ toJson $.Values.cluster }}
 backup: none
 namespaces: {{ toJson $.Values.namespaces }}
-dynamicConfig: {{ toJson $.Values.dynamicConfig }}
+{{- $checked := deepCopy $.Values.dynamicConfig }}
+{{- range $.Values.carriedKeys }}{{ $_ := unset $checked . }}{{ end }}
+dynamicConfig: {{ toJson $checked }}
 database: {{ dict "external" $database | toJson }}
 {{- end }}

@@ -45,6 +45,8 @@ class _SpecValues(Model):
     """Temporal's dynamic config, in its own format. A change restarts no pod."""
     dynamic_config_defaults: bool = True
     """Add our tuned defaults after those entries. `temporal-ops render` writes them out and turns this off."""
+    carried_keys: list[Text] = Field(default_factory=list)
+    """Keys of dynamicConfig that only the other version reads during an upgrade. The schema Job lets them pass."""
     database: ChartDatabase = Field(default_factory=ChartDatabase)
     backup: Backup | None = None
     """As in a spec, with keys given as `{secret: NAME, key: KEY}`. The postgres release needs the same."""

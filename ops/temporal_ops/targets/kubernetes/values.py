@@ -3,7 +3,7 @@
 from typing import Any
 
 from temporal_ops.adapters.helm import Values
-from temporal_ops.core import defaults
+from temporal_ops.core import defaults, releases
 from temporal_ops.core.dynamic_config import DynamicConfig
 from temporal_ops.errors import Refused
 from temporal_ops.spec.kubernetes import ChartSettings, CommonImages, KubernetesSettings, Placement, Postgres
@@ -15,6 +15,10 @@ def temporal_values(spec: Spec, settings: KubernetesSettings, dynamic_config: Dy
     # Partitions and fairness reach the chart as dynamic config.
     shorthand = {"queues": {"__all__": {"partitions", "fairness"}}}
     given = settings.model_dump(mode="json", include=set(ChartSettings.model_fields), exclude_defaults=True)
+    # The spec's own keys have passed `check`, so any that this version does not read belong to an upgrade.
+    read = releases.release(spec.cluster.version).settings
+    if carried := [key for key in dynamic_config if key.lower() not in read and key not in spec.dynamic_config]:
+        given["carriedKeys"] = carried
     return {
         **given,
         # In full, so that a later chart with other defaults cannot change what is fixed for life.
