@@ -106,6 +106,7 @@ async def test_retention_and_dynamic_config_change_with_no_restart(shop):
     shop.run("plan", "--exit-code")
 
 
+@pytest.mark.slow
 def test_plan_sees_a_change_made_by_hand(shop):
     shop.kubectl("patch", "poddisruptionbudget", "shop-history", "--patch", '{"spec": {"maxUnavailable": 2}}')
     assert "shop-history differs in spec.maxUnavailable" in shop.run("plan", "--exit-code", expect=3).stdout

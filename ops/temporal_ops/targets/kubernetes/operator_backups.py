@@ -41,9 +41,9 @@ class OperatorBackups:
             "pluginConfiguration": {"name": "barman-cloud.cloudnative-pg.io"},
             "target": "primary",
         }
-        name = name_of(
-            site.kube.create("Backup", {"metadata": {"generateName": f"{cluster}-", "labels": labels}, "spec": request})
-        )
+        # One that outlived its Cluster would pass for a backup of the next Cluster of that name.
+        metadata = {"generateName": f"{cluster}-", "labels": labels, "ownerReferences": [self._as_owner(cluster)]}
+        name = name_of(site.kube.create("Backup", {"metadata": metadata, "spec": request}))
 
         def is_complete(_: list[Object]) -> bool:
             backup = site.kube.get("Backup", name) or {"status": {"phase": "failed", "error": "it was deleted"}}
@@ -53,6 +53,12 @@ class OperatorBackups:
 
         waiting.until(site.kube, f"the Backup {name}", site.database_labels, is_complete, _LONGEST_SECONDS)
         run_scheduled_job(site, [])
+
+    def _as_owner(self, cluster: str) -> Object:
+        found = self._site.kube.get("Cluster", cluster)
+        if found is None:
+            raise OpsError(f"the Cluster {cluster} is gone; `temporal-ops restore` brings its data back")
+        return {"apiVersion": found["apiVersion"], "kind": "Cluster", "name": cluster, "uid": found["metadata"]["uid"]}
 
     def restore(self, point: Point) -> None:
         """The new Cluster is built beside the release, which takes it over only once it is whole."""

@@ -24,8 +24,9 @@ def ensure_password(kube: Kube, release: str, mode: str) -> str:
     """Returns what was done."""
     refuse_other_mode(kube, release, mode)
     if (existing := kube.secret(release)) is not None:
-        if not existing.get("password"):
-            raise Refused(f"the Secret {release} has no value under the key password")
+        for key in ("password", "superuser-password" if mode == "bundled" else "username"):
+            if not existing.get(key):
+                raise Refused(f"the Secret {release} has no value under the key {key}")
         return f"kept the password in the Secret {release}"
     if claims := kube.find("PersistentVolumeClaim", database_labels(release, mode)):
         raise Refused(
