@@ -1,6 +1,7 @@
 """From restore to serving: `temporal-ops restore` from S3 on an empty machine, against pg_restore of a local dump.
 
 All data is written by real workflows. Each size adds the same number of them, with payloads as large as it takes.
+The payloads are random bytes, as an encrypting codec leaves them.
 """
 
 import argparse
@@ -12,9 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import psutil
+from temporalio import activity, workflow
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from temporal_ops.adapters import command, conda
 from temporal_ops.adapters.backup import census
@@ -24,12 +28,23 @@ from temporal_ops.flows import backup
 from tests.backups.s3 import KEYS, s3_server
 from tests.backups.support import lose_machine, query
 from tests.support.cluster import COMMAND, local_cluster
-from tests.support.ledger import Echo, echo_worker
 
 DATABASES = ("temporal", "temporal_visibility")
 # As the workflow's input and result, and its activity's.
 COPIES_OF_A_PAYLOAD = 4
 AT_ONCE = 20
+
+
+@activity.defn
+async def carry(payload: bytes) -> bytes:
+    return payload
+
+
+@workflow.defn
+class Carry:
+    @workflow.run
+    async def run(self, payload: bytes) -> bytes:
+        return await workflow.execute_activity(carry, payload, start_to_close_timeout=timedelta(minutes=1))
 
 
 async def fill(cluster, size, workflows):
@@ -39,10 +54,11 @@ async def fill(cluster, size, workflows):
 
     async def run_some():
         for _ in remaining:
-            payload = secrets.token_hex(payload_bytes // 2)
-            await client.execute_workflow(Echo.run, payload, id=secrets.token_hex(), task_queue="fill")
+            payload = os.urandom(payload_bytes)
+            await client.execute_workflow(Carry.run, payload, id=secrets.token_hex(), task_queue="fill")
 
-    async with echo_worker(client, "fill"):
+    runner = UnsandboxedWorkflowRunner()
+    async with Worker(client, task_queue="fill", workflows=[Carry], activities=[carry], workflow_runner=runner):
         await asyncio.gather(*(run_some() for _ in range(AT_ONCE)))
 
 
@@ -90,7 +106,7 @@ def theirs(cluster, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 2200])
-    parser.add_argument("--workflows", type=int, default=2000, help="added for each size")
+    parser.add_argument("--workflows", type=int, default=1500, help="added for each size")
     arguments = parser.parse_args()
     os.environ.update(KEYS, AWS_EC2_METADATA_DISABLED="true")
     print("| Data | Workflows | Backup | pg_dump | Restore to serving | pg_restore to serving | Ratio | Peak memory |")
