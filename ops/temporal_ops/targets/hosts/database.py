@@ -23,7 +23,7 @@ def create_databases(site: Site) -> list[str]:
         before = connection.execute(_NAMES).fetchall()
         roles.ensure_databases(connection, site.owner.password)
         roles.ensure_role(connection, _MONITOR, password("monitor"))
-        connection.execute(f"GRANT pg_monitor TO {_MONITOR}")
+        connection.execute(f"GRANT pg_monitor TO {_MONITOR}, {roles.OWNER}")
         return [f"made {row[0]}" for row in connection.execute(_NAMES) if row not in before]
 
 
