@@ -31,7 +31,7 @@ async def succeed_late() -> int:
 
 @activity.defn
 async def always_fail() -> None:
-    raise ApplicationError("failing on purpose", activity.info().attempt)
+    raise ApplicationError("failing on purpose")
 
 
 @activity.defn
@@ -53,7 +53,7 @@ async def stall_then_resume() -> str:
 async def work_until_cancelled() -> None:
     while True:
         # An activity learns of its cancellation from the answer to a heartbeat.
-        activity.heartbeat()
+        activity.heartbeat(CHECKPOINT)
         await asyncio.sleep(0.1)
 
 

@@ -1,9 +1,11 @@
 """A reserved activity queue that a check fills while no worker polls it, and then drains."""
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from temporalio import activity
 from temporalio.api.enums.v1 import EventType, RateLimitSource, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import (
@@ -15,8 +17,9 @@ from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from temporal_smoke.activities import Recorder
-from temporal_smoke.probe import Handle, Probe
+from temporal_smoke.probe import Probe
 from temporal_smoke.results import CannotJudge
+from temporal_smoke.workflows.basics import ATTEMPT
 from temporal_smoke.workflows.queues import Batch, Enqueue
 
 _ACTIVITIES = TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
@@ -57,15 +60,14 @@ class Backlog:
     probe: Probe
     queue: str
     recorder: Recorder = field(default_factory=Recorder)
-    _workflows: list[Handle] = field(default_factory=list)
     _size: int = 0
+    _first_polled: float = float("inf")
 
     async def add(self, *batches: Batch) -> None:
-        if not self._workflows:
+        if not self._size:
             self.probe.undo.push_async_callback(self._discard_leftovers)
         self._size += sum(batch.size for batch in batches)
         handle = await self.probe.start(Enqueue.run, self.queue, list(batches))
-        self._workflows.append(handle)
         await self.probe.until_event(handle, EventType.EVENT_TYPE_ACTIVITY_TASK_COMPLETED)
 
     async def confirm(self) -> None:
@@ -84,16 +86,25 @@ class Backlog:
         await client.workflow_service.update_task_queue_config(request, retry=True)
 
     def worker(self, slots: int) -> Worker:
+        @activity.defn(name="record")
+        async def take(label: str) -> None:
+            await self.recorder.record(label)
+            self.probe.advance()
+            if activity.info().attempt == 1:
+                # Only dispatch is judged. An answer would wake the workflow, which costs more than the task itself.
+                activity.raise_complete_async()
+
+        self._first_polled = min(self._first_polled, time.monotonic())
         return self.probe.worker(
             self.queue,
-            activities=[self.recorder.record],
+            activities=[take],
             max_concurrent_activities=slots,
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(slots),
         )
 
     async def emptied(self) -> None:
         self.probe.waiting_for = f"the {self._size} tasks of queue {self.queue} to run"
-        await asyncio.gather(*(handle.result() for handle in self._workflows))
+        await self.recorder.until(self._size)
 
     async def drain(self) -> list[str]:
         """Run every task, one at a time, and return the labels in the order of dispatch."""
@@ -102,7 +113,9 @@ class Backlog:
         return self.recorder.labels
 
     async def _discard_leftovers(self) -> None:
-        if len(self.recorder.labels) < self._size:
+        # A task that was taken and not answered is queued again when its attempt times out.
+        some_came_again = time.monotonic() - self._first_polled >= ATTEMPT.total_seconds()
+        if some_came_again or len(self.recorder.labels) < self._size:
             await discard_tasks(self.probe, self.queue)
 
 

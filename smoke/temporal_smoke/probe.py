@@ -34,6 +34,8 @@ def make_worker(client: Client, queue: str, **options: Any) -> Worker:
         workflow_runner=UnsandboxedWorkflowRunner(),
         # Eager activities skip the queue, which is the thing under test.
         disable_eager_activity_execution=True,
+        # Otherwise a workflow task that a starved machine holds up for 2 s counts as a deadlock.
+        debug_mode=True,
         **options,
     )
 
@@ -58,6 +60,8 @@ class Probe:
     check: str
     waiting_for: str = "the check to end"
     """Named in the result if time runs out."""
+    advance: Callable[[], None] = lambda: None
+    """Called when the check gets a step further, which renews its time."""
     undo: AsyncExitStack = field(default_factory=AsyncExitStack)
     _serial: "itertools.count[int]" = field(default_factory=itertools.count)
 
@@ -91,6 +95,7 @@ class Probe:
         )
         handle: Handle = await self.create(starting, lambda: terminate(self.client.get_workflow_handle(workflow_id)))
         self.waiting_for = f"workflow {workflow_id}"
+        self.advance()
         return handle
 
     async def execute(self, workflow: Any, *args: Any, **options: Any) -> Any:
@@ -112,7 +117,9 @@ class Probe:
 
     async def wait(self, what: str, outcome: Awaitable[T]) -> T:
         self.waiting_for = what
-        return await outcome
+        result = await outcome
+        self.advance()
+        return result
 
     async def until_event(self, handle: Handle, kind: EventType.ValueType, times: int = 1) -> None:
         async def happened() -> bool:

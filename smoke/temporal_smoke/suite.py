@@ -31,7 +31,7 @@ class Suite:
     expectations: Expectations = field(default_factory=Expectations)
     left_out: frozenset[Feature] = frozenset()
     timeout: float = DEFAULT_TIMEOUT
-    """Seconds that one check may take."""
+    """Seconds that a check may wait for its next step."""
     queue: str = field(default_factory=new_prefix)
     """Starts the name of every queue. The server keeps a row for each name, so a canary reuses its suite."""
 

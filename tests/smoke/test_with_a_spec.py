@@ -24,7 +24,7 @@ WIDE = {"name": "wide", "fairness": True, "partitions": 4}
 
 
 def orders(*queues):
-    return [{"name": "orders", "queues": list(queues)}]
+    return [{"name": "orders", "queues": list(queues)}, {"name": "canary"}]
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +109,9 @@ async def test_work_in_flight_survives_a_restart_and_the_canary_sees_the_outage(
     begun = shop.json("smoke", "--begin")
     assert statuses(shop.json("smoke", "--begin")) == statuses(begun)
 
-    with port_block() as port, in_background(shop, "--only=activity", "--every=5s", f"--listen=127.0.0.1:{port}"):
+    # A round that the outage cuts short cannot clean up, so the canary keeps out of the namespace that must end empty.
+    rounds = ("--only=activity", "--every=5s", "--namespace=canary")
+    with port_block() as port, in_background(shop, *rounds, f"--listen=127.0.0.1:{port}"):
 
         def metrics():
             try:

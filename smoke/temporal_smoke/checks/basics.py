@@ -1,6 +1,5 @@
 """Activities, children, messages, timers and the ways in which a workflow ends."""
 
-import asyncio
 from contextlib import suppress
 
 from temporalio.api.enums.v1 import EventType, PendingActivityState
@@ -22,7 +21,12 @@ async def activity(probe: Probe) -> str:
 
 
 async def retry_policy(probe: Probe) -> str:
-    succeeded, gave_up = await asyncio.gather(probe.execute(basics.Retry.run), probe.execute(basics.GiveUp.run, 2))
+    hopeless = await probe.start(basics.GiveUp.run, 2)
+    succeeded = await probe.execute(basics.Retry.run)
+    await probe.wait(f"workflow {hopeless.id}", hopeless.result())
+    # From history, because an attempt that is lost on its way to the worker counts too.
+    events = (await hopeless.fetch_history()).events
+    gave_up = max(event.activity_task_started_event_attributes.attempt for event in events)
     require(succeeded >= activities.SUCCEEDS_ON_ATTEMPT, f"an activity that fails twice ended on attempt {succeeded}")
     require_equal("the last attempt under a limit of 2", gave_up, 2)
     return f"one activity succeeded on attempt {succeeded}; another stopped at its limit of 2"
@@ -88,7 +92,9 @@ async def cancellation(probe: Probe) -> str:
 
     async def working() -> bool:
         pending = (await handle.describe()).raw_description.pending_activities
-        return any(task.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED for task in pending)
+        # Only a heartbeat shows that the task was not lost on its way to the worker.
+        started = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
+        return any(task.state == started and task.heartbeat_details.payloads for task in pending)
 
     await probe.until("the activity to start", working)
     await handle.cancel()

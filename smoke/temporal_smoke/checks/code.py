@@ -113,6 +113,11 @@ async def _path(probe: Probe, handle: Handle) -> str:
 
 async def _replay(history: WorkflowHistory, release: type) -> Exception | None:
     replayer = Replayer(
-        workflows=[release], workflow_runner=UnsandboxedWorkflowRunner(), build_id=RESERVED, runtime=quiet_runtime()
+        workflows=[release],
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        build_id=RESERVED,
+        runtime=quiet_runtime(),
+        # With no deadlock detector, which a starved machine would set off.
+        debug_mode=True,
     )
     return (await replayer.replay_workflow(history, raise_on_replay_failure=False)).replay_failure

@@ -117,6 +117,8 @@ async def finish_backlog(probe: Probe) -> str:
     @activity.defn(name="record")
     async def record(label: str) -> str:
         deliveries[label, activity.info().attempt] += 1
+        probe.waiting_for = f"the backlog's workflow to end; {len(deliveries)} of its {len(_LABELS)} tasks have come"
+        probe.advance()
         return label
 
     handle = await _survivor(probe)

@@ -14,6 +14,8 @@ from temporal_smoke.workflows.queues import Batch
 _SOME_OVERTAKING = 0.4
 # Equal weights give 1/2, and a weight of 3 gives 5/6.
 _WEIGHTED_OVERTAKING = 0.66
+# One partition keeps exact order, but an overloaded server may lose one urgent task of four and send it again.
+_STRICT_OVERTAKING = 0.75
 _HEAVY = 3.0
 
 
@@ -35,7 +37,7 @@ async def priority(probe: Probe) -> str:
     seen = f"{urgent.size} urgent tasks overtook {share:.0%} of {normal.size} earlier ones"
     if share < _SOME_OVERTAKING:
         raise LooksOff(f"{seen}; matching.useNewMatcher turns priority on")
-    require(partitions > 1 or share == 1, f"{seen}, and on one partition they should overtake all")
+    require(partitions > 1 or share >= _STRICT_OVERTAKING, f"{seen}, and on one partition they should overtake all")
     return seen
 
 

@@ -25,16 +25,20 @@ async def slot_isolation(probe: Probe) -> str:
         await release.wait()
         return label
 
-    slow, urgent = Batch("slow", _SLOTS, seconds=_AN_HOUR), Batch("urgent", 1, priority=1)
+    async def urgent_ran() -> bool:
+        return urgent.labels[0] in shared.recorder.labels
+
+    # With spares, since a slow task that is lost on its way would not come again for an hour.
+    slow, urgent = Batch("slow", 2 * _SLOTS, seconds=_AN_HOUR), Batch("urgent", 1, priority=1)
     async with probe.worker(shared.queue, activities=[hold], max_concurrent_activities=_SLOTS):
         await shared.add(slow)
         await probe.wait("slow work to hold every slot", shared.recorder.until(_SLOTS))
         await shared.add(urgent)
         await own.add(urgent)
         await own.drain()
-        require(urgent.labels[0] not in shared.recorder.labels, "a task started on a worker whose slots were all held")
+        require(not await urgent_ran(), "a task started on a worker whose slots were all held")
         release.set()
-        await shared.emptied()
+        await probe.until("the urgent task to get a slot that was freed", urgent_ran)
     return "behind held slots an urgent task waited; on a queue of its own it did not"
 
 

@@ -1,12 +1,13 @@
 """One small workflow for each thing that applications rely on."""
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.contrib.workflow_streams import WorkflowStream
-from temporalio.exceptions import ActivityError, ApplicationError, TimeoutError
+from temporalio.exceptions import ActivityError, TimeoutError
 
 from temporal_smoke import activities
 
@@ -46,16 +47,10 @@ class Retry:
 @workflow.defn
 class GiveUp:
     @workflow.run
-    async def run(self, attempts: int) -> int:
-        """Returns the number of the last attempt."""
+    async def run(self, attempts: int) -> None:
         policy = RetryPolicy(_AT_ONCE, maximum_attempts=attempts)
-        try:
+        with suppress(ActivityError):
             await workflow.execute_activity(activities.always_fail, start_to_close_timeout=ATTEMPT, retry_policy=policy)
-        except ActivityError as error:
-            if isinstance(error.cause, ApplicationError):
-                return int(error.cause.details[0])
-            raise
-        return 0
 
 
 @workflow.defn

@@ -41,7 +41,9 @@ def smoke(
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", help="Run in this existing namespace, not in the reserved one.")
     ] = RESERVED,
-    timeout: Annotated[str, typer.Option("--timeout", metavar="DURATION", help="How long one check may take.")] = "90s",
+    timeout: Annotated[
+        str, typer.Option("--timeout", metavar="DURATION", help="How long a check may wait for its next step.")
+    ] = "90s",
     listen: Annotated[
         str | None, typer.Option("--listen", metavar="HOST:PORT", help="Run in a loop, and serve results as metrics.")
     ] = None,
