@@ -3,9 +3,9 @@
 One queue is filled by a real workflow, and its rows are then copied under other names while the server is stopped.
 """
 
+import argparse
 import asyncio
 import statistics
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -23,7 +23,6 @@ from tests.oncall.work import Batch, enqueue, eventually, server_count
 from tests.support.cluster import COMMAND, local_cluster
 
 MODEL = "queue-00000"
-SWEEPS = 3
 
 
 def name(number):
@@ -86,8 +85,8 @@ def megabytes(pid):
     return psutil.Process(pid).memory_info().rss / 1e6
 
 
-def measure_exporter(cluster, queues, tasks):
-    """Returns the median sweep's seconds, and the growth of the server in MB."""
+def measure_exporter(cluster, queues, tasks, count):
+    """Returns the median sweep's seconds, and in MB the exporter's size and the server's growth."""
     port, server = cluster.port + 40, cluster.pids()["server-1"]
     before, sweeps, scrapes = megabytes(server), {}, []
     arguments = ("exporter", "-f", cluster.file, "--listen", f"127.0.0.1:{port}")
@@ -103,7 +102,7 @@ def measure_exporter(cluster, queues, tasks):
                 seen.total(each, source="temporal") for each in (metrics.SOURCE_READ, metrics.SOURCE_DURATION)
             )
             sweeps[ended] = took
-            if len(sweeps) == SWEEPS:
+            if len(sweeps) == count:
                 break
             time.sleep(2)
         own, cpu = megabytes(process.pid), sum(psutil.Process(process.pid).cpu_times()[:2])
@@ -114,10 +113,10 @@ def measure_exporter(cluster, queues, tasks):
         f"scrape {1000 * statistics.median(scrapes):.0f} ms, at worst {1000 * max(scrapes):.0f} ms",
         flush=True,
     )
-    return sweep, growth
+    return sweep, own, growth
 
 
-def compare(queues=1000, tasks=10):
+def compare(queues, tasks, sweeps):
     async def describe_each(cluster):
         client = await cluster.client()
         for number in range(queues):
@@ -125,24 +124,39 @@ def compare(queues=1000, tasks=10):
 
     with filled_cluster(tasks) as (cluster, grow):
         grow(queues)
-        sweep, _ = measure_exporter(cluster, queues, tasks)
+        sweep, own, growth = measure_exporter(cluster, queues, tasks, sweeps)
         server = cluster.pids()["server-1"]
         before, began = megabytes(server), time.perf_counter()
         asyncio.run(describe_each(cluster))
-        took = time.perf_counter() - began
-        print(f"described one by one: {took:.1f} s, server {megabytes(server) - before:+.0f} MB")
-        print(f"the sweep is {took / sweep:.1f} times faster")
+        took, loaded = time.perf_counter() - began, megabytes(server) - before
+    print(f"described one by one: {took:.1f} s, server {loaded:+.0f} MB")
+    print(f"the sweep is {took / sweep:.1f} times faster (goal: 5)")
+    print(
+        f"it takes {growth / loaded:.1%} of that memory in the server (goal: under 10%), "
+        f"and {(growth + own) / loaded:.1%} with the whole exporter process"
+    )
 
 
-def scale(tasks=100):
+def scale(queues, tasks, sweeps):
     with filled_cluster(tasks) as (cluster, grow):
-        sweeps = []
-        for queues in (1000, 10_000):
-            grow(queues)
-            sweeps.append(measure_exporter(cluster, queues, tasks)[0])
-    print(f"ten times the queues and tasks take {sweeps[1] / sweeps[0]:.1f} times as long")
+        seconds = []
+        for size in (queues // 10, queues):
+            grow(size)
+            seconds.append(measure_exporter(cluster, size, tasks, sweeps)[0])
+    print(f"ten times the queues and tasks take {seconds[1] / seconds[0]:.1f} times as long (goal: 10 at most)")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["compare", "scale"], help="default: both")
+    parser.add_argument("--queues", type=int, help="default: 1,000 to compare, and 10,000 as the larger size to scale")
+    parser.add_argument("--tasks", type=int, help="in each queue; default: 10 to compare, 100 to scale")
+    parser.add_argument("--sweeps", type=int, default=3)
+    options = parser.parse_args()
+    for part, queues, tasks in ((compare, 1000, 10), (scale, 10_000, 100)):
+        if options.part in (None, part.__name__):
+            part(options.queues or queues, options.tasks or tasks, options.sweeps)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("compare", "scale"):
-        {"compare": compare, "scale": scale}[part]()
+    main()
