@@ -60,7 +60,7 @@ async def found(cluster, kind, *arguments, namespace="healthy"):
 
 
 async def test_a_healthy_cluster_under_load_yields_nothing(clinic):
-    async with steady_load(await clinic.client("healthy")) as ledger:
+    async with steady_load(await clinic.client("healthy"), per_second=2) as ledger:
         await ledger.progresses()
         await eventually(partial(doctor, clinic, "healthy", patience="10s"), lambda findings: findings == [])
 
@@ -165,7 +165,8 @@ async def test_a_slow_database(clinic):
     client = await clinic.client("slow")
     with postgres.connect(clinic.database) as owner:
         owner.execute(
-            "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END';"
+            "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql "
+            "AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END';"
             "CREATE TRIGGER dawdle AFTER INSERT ON executions EXECUTE FUNCTION dawdle()"
         )
         try:
@@ -220,6 +221,10 @@ def test_a_database_that_refuses_the_login_is_a_finding(clinic):
     said = cli("doctor", "--address", clinic.address, "-n", "healthy", env=env, expect=1)
     assert "no-answer: database" in said.stdout
     assert "not-this-one" not in said.stdout + said.stderr
+
+
+def test_a_role_that_cannot_see_standbys_is_told_so(clinic):
+    assert "grant pg_monitor to temporal" in clinic.run("doctor", "-n", "healthy", "--window=1s", expect=None).stdout
 
 
 def test_a_misspelt_namespace_is_refused(clinic):

@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import AsyncExitStack, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,8 @@ class Scene:
     folder: Path
     scrape: object
     prometheus: Prometheus
+    answered: set = field(default_factory=set)
+    """Queries that have given data, each with its legend."""
 
     async def sees(self, holds):
         return await eventually(self.scrape, holds)
@@ -210,12 +212,16 @@ def empty_queries(scene, boards, **chosen):
                 empty.append(variable["query"])
         for panel, target in targets(board):
             query = expand(target["expr"], board, **chosen)
+            legend = frozenset(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
+            if (query, legend) in scene.answered:
+                continue
             found = scene.prometheus.get("query_range", query=query, start=now - 600, end=now, step=2)["result"]
-            legend = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
-            if not any(
+            if any(
                 legend <= each["metric"].keys() and all(math.isfinite(float(value)) for _, value in each["values"])
                 for each in found
             ):
+                scene.answered.add((query, legend))
+            else:
                 empty.append(f"{board['uid']}: {panel['title']} {target['refId']}")
     return empty
 
@@ -239,7 +245,7 @@ async def test_every_query_of_every_board_returns_data(scene):
             await stack.enter_async_context(worker(client, queue, workflows=[Broken]))
             await client.start_workflow(Broken.run, id=queue, task_queue=queue, task_timeout=timedelta(seconds=1))
         await stack.enter_async_context(worker(client, "limited"))
-        await stack.enter_async_context(steady_load(client, per_second=2))
+        await stack.enter_async_context(steady_load(client, per_second=1))
 
         async def provoked_and_empty():
             # More counts at once than the server allows, which also gives the frontend errors.

@@ -37,10 +37,14 @@ async def examine(watcher: Watcher, metrics_urls: Sequence[str], patience: float
     result.findings += server_diagnosis.diagnose_server(await load, api.rejections)
     if login := watcher.database:
         try:
-            result.findings += server_diagnosis.diagnose_database(await asyncio.to_thread(read_database_health, login))
+            health = await asyncio.to_thread(read_database_health, login)
         except (Unreachable, psycopg.Error) as error:
             cure = "Check that PostgreSQL runs, and the login in the spec or in TEMPORAL_OPS_DATABASE_*."
             result.findings.append(Finding("no-answer", "database", [str(error)], cure))
+        else:
+            result.findings += server_diagnosis.diagnose_database(health)
+            if health.oldest_transaction is None:
+                result.not_seen.append(f"Replication lag and old transactions: grant pg_monitor to {login.user}.")
     return result
 
 

@@ -37,7 +37,9 @@ def create_role(folder: ClusterFolder, port: int) -> None:
     password = folder.ensure_secret(f"{MONITOR}-password")
     with postgres.connect(database.login(folder, port, database.ADMIN)) as connection:
         database.ensure_role(connection, MONITOR, password)
-        connection.execute(sql.SQL("GRANT pg_monitor TO {}").format(sql.Identifier(MONITOR)))
+        # `doctor` logs in as the owner, and would otherwise see no standby and no other role's transaction.
+        for role in (MONITOR, database.OWNER):
+            connection.execute(sql.SQL("GRANT pg_monitor TO {}").format(sql.Identifier(role)))
         connection.execute(_GRANTS.read_bytes())
 
 
