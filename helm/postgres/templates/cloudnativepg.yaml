@@ -29,7 +29,14 @@ spec:
   {{- with .Values.pods.serviceAccountAnnotations }}
   serviceAccountTemplate: {metadata: {annotations: {{ toJson . }}}}
   {{- end }}
-  affinity: {{ pick .Values.pods "nodeSelector" "tolerations" | toJson }}
+  {{- /* To the operator an empty list differs from none, so it would replace its pods for ever. */}}
+  {{- $placement := dict }}
+  {{- range $key, $value := pick .Values.pods "nodeSelector" "tolerations" }}
+  {{- if $value }}{{ $_ := set $placement $key $value }}{{ end }}
+  {{- end }}
+  {{- with $placement }}
+  affinity: {{ toJson . }}
+  {{- end }}
   {{- with .Values.pods.priorityClassName }}
   priorityClassName: {{ quote . }}
   {{- end }}
