@@ -20,7 +20,8 @@ SERVICES = ("history", "matching", "frontend", "worker")
 
 def small(replicas):
     """Every pod has to fit on one node with two cores."""
-    return {service: {"replicas": replicas, "cpu": "10m"} for service in (*SERVICES, "internalFrontend")}
+    size = {"replicas": replicas, "cpu": "10m", "memory": "768Mi"}
+    return {service: dict(size) for service in (*SERVICES, "internalFrontend")}
 
 
 class Installation(Cluster):

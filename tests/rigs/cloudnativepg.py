@@ -74,9 +74,9 @@ def install_backup_plugin(cluster):
     ]
     environment = [f"PATH={programs}:{images.SYSTEM_PATH}", "AWS_EC2_METADATA_DISABLED=true"]
     cluster.load([images.Image(PLUGIN_IMAGE, layers, {"Entrypoint": ["/manager"], "Env": environment})])
-    authority = pki.new_authority("barman-cloud")
     for role in ("server", "client"):
-        pair = pki.issue(authority, role, ["barman-cloud"])
+        # Each side trusts the other's very certificate, and is shown only one whose issuer has that same name.
+        pair = pki.issue(pki.new_authority(role), role, ["barman-cloud"])
         metadata = {"name": f"barman-cloud-{role}-tls", "namespace": "cnpg-system"}
         content = {"tls.crt": pair.certificate, "tls.key": pair.key}
         cluster.apply(

@@ -1,5 +1,8 @@
 """Installs, stops and deletes the PostgreSQL that is deployed with a cluster."""
 
+import re
+import time
+
 from temporal_ops import terminal
 from temporal_ops.adapters.helm import Values
 from temporal_ops.adapters.kube import Object, is_ready, name_of
@@ -12,6 +15,9 @@ from temporal_ops.targets.kubernetes.site import INSTANCE, Site
 DRAFT = "temporal-ops/draft"
 _HIBERNATION = "cnpg.io/hibernation"
 _HEALTHY = "Cluster in healthy state"
+# Phases in which the operator makes no pod that could tell what is wrong.
+_HOPELESS = re.compile("cannot proceed|unrecoverable|unable to create|invalid", re.IGNORECASE)
+_PATIENCE_SECONDS = 120
 _FAILURES_TOLERATED = 2
 
 
@@ -46,13 +52,19 @@ def wait_until_serving(site: Site) -> None:
 
 def wait_until_healthy(site: Site, cluster: str, seconds: float = waiting.DEADLINE_SECONDS) -> None:
     """A commit waits for a standby, so the primary alone is not enough."""
+    last_hopeful = time.monotonic()
 
     def is_healthy(pods: list[Object]) -> bool:
+        nonlocal last_hopeful
         # The operator retries a failing bootstrap or recovery in new pods.
         failed = [pod for pod in pods if pod["status"]["phase"] == "Failed" and "job-name" in pod["metadata"]["labels"]]
         if len(failed) > _FAILURES_TOLERATED:
             raise OpsError(f"CloudNativePG cannot start the Cluster {cluster}{waiting.report(failed[-1:])}")
         status = (site.kube.get("Cluster", cluster) or {}).get("status", {})
+        if not _HOPELESS.search(status.get("phase", "")):
+            last_hopeful = time.monotonic()
+        elif time.monotonic() - last_hopeful > _PATIENCE_SECONDS:
+            raise OpsError(f"CloudNativePG says of {cluster}: {status['phase']}. {status.get('phaseReason', '')}")
         ready = sum(is_ready(pod) for pod in pods if pod["metadata"]["labels"].get("cnpg.io/podRole") == "instance")
         return status.get("phase") == _HEALTHY and ready == site.settings.postgres.instances
 
