@@ -129,6 +129,14 @@ def test_secrets_are_kept_and_each_host_gets_only_its_own(tmp_path):
     assert {file.stat().st_mode & 0o777 for file in stored} == {0o600}
 
 
+def test_what_backups_record_does_not_depend_on_the_controller(tmp_path):
+    backup = {"destination": "s3://backups/shop"}
+    here = prepare(tmp_path / "here", alone(), backup=backup)
+    there = prepare(tmp_path / "there", alone(), backup=backup, hosts={"secrets": "vault"})
+    assert here["plan"]["backup"] == there["plan"]["backup"]
+    assert here["plan"]["backup"]["spec"]["name"] == "shop"
+
+
 def test_a_controller_without_the_secrets_may_not_replace_them(tmp_path):
     for controller in ("first", "second"):
         (tmp_path / controller).mkdir()

@@ -109,7 +109,13 @@ class Briefing:
     @cached_property
     def _backup(self) -> dict[str, Any] | None:
         """The agent's config, which the roles complete with the dynamic config."""
-        return json.loads(agent_config(self.fleet.spec, {})) if self.fleet.spec.backup else None
+        if not self.fleet.spec.backup:
+            return None
+        config: dict[str, Any] = json.loads(agent_config(self.fleet.spec, {}))
+        # Where a controller keeps its files says nothing of the cluster, and would change with each controller.
+        for path in ("inventory", "secrets", "wheels"):
+            config["spec"]["target"]["hosts"].pop(path, None)
+        return config
 
     @property
     def _external_database(self) -> dict[str, Any] | None:
