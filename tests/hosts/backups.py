@@ -9,8 +9,10 @@ from temporal_ops.adapters.backup.store import RCLONE
 from temporal_ops.targets.hosts.programs import controller_barman
 from tests.backups.s3 import KEYS
 from tests.rigs.systemd import CONTROLLER
+from tests.support.ledger import Echo, echo_worker
 
 ADDRESS = f"{CONTROLLER}:9000"
+QUEUE = "batches"
 
 
 def with_store(cluster):
@@ -33,10 +35,11 @@ def with_store(cluster):
 
 
 async def start_batch(cluster, label):
+    """With no worker, so they stay open."""
     client = await cluster.client()
     names = [f"{label}-{number}" for number in range(5)]
     for name in names:
-        await client.start_workflow("Waiting", id=name, task_queue="nobody")
+        await client.start_workflow(Echo.run, name, id=name, task_queue=QUEUE)
     return names
 
 
@@ -54,6 +57,13 @@ async def started(cluster, names):
     return [name for name in names if await exists(name)]
 
 
+async def finish(cluster, names):
+    client = await cluster.client()
+    async with asyncio.timeout(600), echo_worker(client, QUEUE):
+        for name in names:
+            assert await client.get_workflow_handle(name).result() == name
+
+
 async def restore_between_two_batches(cluster):
     cluster.run("backup", "create")
     first = await start_batch(cluster, "first")
@@ -65,3 +75,4 @@ async def restore_between_two_batches(cluster):
     cluster.run("backup", "create")
     cluster.run("restore", "--yes", "--time", between.isoformat())
     assert await started(cluster, first + second) == first
+    await finish(cluster, first)

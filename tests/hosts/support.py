@@ -32,7 +32,15 @@ from tests.rigs.systemd import CONTROLLER, systemd_hosts
 from tests.support.cluster import COMMAND, merged
 
 BIN = Path(sys.executable).parent
-PACKAGES = ("python3-venv", "python3-packaging", "etcd-server", "haproxy", "prometheus", "postgresql")
+PACKAGES = (
+    "python3-venv",
+    "python3-packaging",
+    "etcd-server",
+    "haproxy",
+    "prometheus",
+    "postgresql",
+    "ca-certificates",
+)
 
 
 def wheels_with_patroni():

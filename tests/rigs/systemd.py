@@ -19,8 +19,9 @@ SSH_OPTIONS = "-F none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/nu
 
 
 class Host:
-    def __init__(self, box, name, address, repository):
-        self.box, self.name, self.address, self._repository = box, name, address, repository
+    def __init__(self, box, name, address, root, repository):
+        self.box, self.name, self.address = box, name, address
+        self._root, self._repository = root, repository
         self._machine = None
 
     @property
@@ -36,6 +37,10 @@ class Host:
     def shell(self, script, stdin=""):
         ssh = ["ssh", *shlex.split(SSH_OPTIONS), "-o", "ConnectTimeout=10", "-i", self.box.folder / "key"]
         return self.box.run(*ssh, f"root@{self.address}", script, stdin=stdin).strip()
+
+    def fit_fresh_disk(self):
+        """While its power is off."""
+        self.box.run("bash", SCRIPT, "disk", self.name, self._root, cwd=self.box.folder)
 
     def power_on(self):
         self._machine = self.box.spawn(self.name, "bash", SCRIPT, "boot", self.name, self._repository)
@@ -61,9 +66,12 @@ def systemd_hosts(names, offered_packages):
     with sealed_box("hosts") as box:
         box.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", box.folder / "key")
         box.shell(f"ip link add hosts type bridge; ip address add {CONTROLLER}/24 dev hosts; ip link set hosts up")
-        hosts = {name: Host(box, name, f"{NETWORK}.{number}", repository) for number, name in enumerate(names, 11)}
+        hosts = {
+            name: Host(box, name, f"{NETWORK}.{number}", root, repository) for number, name in enumerate(names, 11)
+        }
         for host in hosts.values():
-            box.run("bash", SCRIPT, "create", host.name, host.address, root, cwd=box.folder)
+            box.run("bash", SCRIPT, "connect", host.name, host.address, cwd=box.folder)
+            host.fit_fresh_disk()
             host.power_on()
         for host in hosts.values():
             host.wait_until_booted()
