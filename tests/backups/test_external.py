@@ -51,6 +51,10 @@ async def test_a_dump_is_verified_and_restored_in_place_and_elsewhere(external, 
     with killed_afterwards(cluster, "restore", "--yes"):
         wait_until(replaced, "the old tables to be set aside", PATIENCE)
     assert cluster.run("apply", expect=None).returncode, "half a database must not be served"
+    with postgres.connect(login) as connection:
+        # Wherever the kill fell, leave what one can: a sequence that no table owns yet.
+        connection.execute("SET default_transaction_read_only = off")
+        connection.execute("CREATE SEQUENCE IF NOT EXISTS buffered_events_id_seq")
 
     cluster.run("restore", "--yes")
     assert workflow_ids(login) == first

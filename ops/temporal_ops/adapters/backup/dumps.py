@@ -120,9 +120,12 @@ def discard_replaced(owner: DatabaseLogin) -> None:
 
 
 # An extension's objects stay: the restored indexes use them too. PostgreSQL quotes these names itself.
+# A sequence moves with its table, unless a load was killed before it had tied the two together.
 _OWN_OBJECTS = """
 SELECT kind, name FROM (
     SELECT 'TABLE' AS kind, oid, oid::regclass::text AS name, relnamespace AS home FROM pg_class WHERE relkind = 'r'
+    UNION ALL SELECT 'SEQUENCE', oid, oid::regclass::text, relnamespace FROM pg_class
+        WHERE relkind = 'S' AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = oid AND deptype IN ('a', 'i'))
     UNION ALL SELECT 'FUNCTION', oid, oid::regprocedure::text, pronamespace FROM pg_proc
 ) AS objects
 WHERE home = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())

@@ -24,7 +24,8 @@ from temporal_ops.spec.database import POSTGRES_MAJOR
 Inspection = Callable[[DatabaseLogin], object]
 
 _DRAFT, _REPLACED = ".restoring", ".replaced-"
-_SPARE_BYTES = 200_000_000
+# PostgreSQL's own databases and first WAL segments, and the 200 MB without which a cluster refuses to start.
+_SPARE_BYTES = 400_000_000
 # A full segment ends in a record that goes on in the next one, and no record of ours is longer than this.
 _LONGEST_RECORD_BYTES = 512 * 1024
 _PASSWORDS_ONLY = "".join(f"{kind} scram-sha-256\n" for kind in ("local all all", "host all all all"))
