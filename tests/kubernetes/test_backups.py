@@ -76,7 +76,7 @@ async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
             raise Destroyed
 
     shop.run("down", "--delete-data", "--yes")
-    assert not shop.kube.find("Backup", {})
+    wait_until(lambda: not shop.kube.find("Backup", {}), "the operator's Backups to go with their Cluster", 120)
     shop.run("restore", "--yes")
     shop.run("plan", "--exit-code")
     client = await shop.client()
