@@ -6,6 +6,7 @@
     src: service.j2
     dest: "/etc/systemd/system/temporal-{{ temporal_service.name }}.service"
     mode: "0644"
+  register: temporal_unit
 
 - name: See whether it runs with its present files
   ansible.builtin.command: sha256sum --check --status /run/temporal-started/temporal-{{ temporal_service.name }}
@@ -18,8 +19,7 @@
   ansible.builtin.systemd_service:
     name: "temporal-{{ temporal_service.name }}"
     enabled: true
-    daemon_reload: "{{ temporal_stale }}"
-    state: "{{ 'restarted' if temporal_stale else 'started' }}"
-  vars:
-    temporal_stale: "{{ temporal_unchanged.rc != 0 or temporal_service.restart | default(false) }}"
+    # Always, because a service that keeps crashing notes its new unit file while systemd still starts the old one.
+    daemon_reload: true
+    state: "{{ 'restarted' if temporal_unchanged.rc != 0 or temporal_unit is changed else 'started' }}"
   when: not ansible_check_mode or 'temporal-' ~ temporal_service.name in ansible_facts.temporal_host.units

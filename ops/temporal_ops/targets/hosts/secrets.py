@@ -44,7 +44,7 @@ class ClusterSecrets:
         return self._identity(self._newest_authority("internode").certificate)
 
     def recognises(self, identity: Mapping[str, object]) -> bool:
-        return identity in map(self._identity, self._trusted("internode"))
+        return any(identity == self._identity(authority) for authority in self._trusted("internode"))
 
     def password(self, role: str) -> str:
         return self._kept(f"passwords/{role}", lambda: secrets.token_hex(24))
