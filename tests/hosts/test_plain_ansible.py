@@ -1,4 +1,4 @@
-"""The collection without a spec: services spread over hosts that download the release. The tests run in order."""
+"""The collection without a spec: services spread over hosts that download their programs. The tests run in order."""
 
 import json
 import re
@@ -6,8 +6,10 @@ import re
 import pytest
 import yaml
 
+from temporal_ops import assets
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.spec.cluster import DEFAULT_VERSION
+from tests.hosts.apt_mirror import publish_postgres
 from tests.hosts.support import changed_counts, hosts_cluster, publish_release, release_mirror
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
@@ -34,14 +36,19 @@ def shop():
     with hosts_cluster(GROUPS) as cluster, release_mirror(cluster.box) as (folder, address):
         publish_release(folder, DEFAULT_VERSION)
         cluster.mirror = folder
+        key = "/etc/apt/keyrings/mirror.asc"
+        cluster.hosts["back"].shell(f"cat >{key}", stdin=publish_postgres(cluster.box, folder))
+        postgres = {"source": "apt", "repository": address, "signingKey": key}
         cluster.edit(
-            target={"hosts": {"server": {"source": "release", "mirror": address}}},
+            target={"hosts": {"server": {"source": "release", "mirror": address}, "postgres": postgres}},
             namespaces=[{"name": "orders"}],
             dynamicConfig={"frontend.RPS": [{"value": 4800}]},
         )
         front = cluster.hosts["front"]
         front.shell("apt-get update && apt-get install -y --no-install-recommends prometheus")
         front.shell("cat >/etc/prometheus/prometheus.yml && systemctl restart prometheus", stdin=PROMETHEUS)
+        front.shell("mkdir -p /etc/grafana/provisioning/dashboards")
+        front.shell("systemd-run --unit grafana-server sleep infinity")
         yield cluster
 
 
@@ -87,6 +94,7 @@ def test_spread_services_form_a_cluster_that_matches_the_same_spec(shop):
         (True, False),
         (False, True),
     ]
+    assert "/usr/lib/postgresql/" in shop.hosts["back"].shell("systemctl cat temporal-postgres")
     config = json.loads(shop.hosts["back"].shell("cat /etc/temporal/server/dynamic-config.yaml"))
     assert (config["frontend.RPS"], "frontend.rps" in config) == ([{"value": 4800}], False)
     assert config["system.enableRingpopTLS"] == [{"value": True, "constraints": {}}]
@@ -104,6 +112,15 @@ def test_prometheus_scrapes_every_target_and_has_the_rules(shop):
         lambda: healthy_jobs() == ["temporal-ops-exporter", "temporal-server", "temporal-server"], "scrapes", 300
     )
     assert ask("rules")["groups"]
+
+
+def test_the_boards_are_where_grafana_is_told_to_look(shop):
+    """No Grafana runs here, only a unit of its name."""
+    front = shop.hosts["front"]
+    [provider] = yaml.safe_load(front.shell("cat /etc/grafana/provisioning/dashboards/temporal.yaml"))["providers"]
+    boards = {board.name for board in (assets.bundle() / "dashboards/boards").iterdir()}
+    assert set(front.shell(f"runuser -u nobody -- ls {provider['options']['path']}").split()) == boards
+    assert front.shell("journalctl -u grafana-server --no-pager -o cat").count("Started") == 2
 
 
 @pytest.mark.parametrize(
