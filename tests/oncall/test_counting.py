@@ -58,6 +58,13 @@ def test_a_partition_that_still_drains_is_not_stranded():
     assert queues.stranded([root, dropped], write_partitions=2, served=0, server_started=0) == []
 
 
+def test_a_switch_of_fairness_strands_tasks_unless_the_new_table_minds_the_old():
+    old, new = partition(0, 10, fair=True, written=60), partition(0, 0, written=60.1)
+    assert queues.stranded([old, new], write_partitions=1, served=0, server_started=0) == [old]
+    new.minds_other = True
+    assert queues.maybe_unread([old, new], write_partitions=1) == []
+
+
 def test_a_count_lost_in_a_crash_strands_only_what_was_not_loaded_since():
     root, draining, dropped = partition(0, 10, written=60), partition(1, 30, written=60), partition(2, 30, written=10)
     assert queues.stranded([root, draining, dropped], write_partitions=1, served=0, server_started=50) == [dropped]

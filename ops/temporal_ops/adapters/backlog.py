@@ -150,6 +150,7 @@ def _read_queues(
         partition = StoredPartition(key, number, fair, version, lease, stored.seconds(info.written))
         if not wanted(partition):
             continue
+        partition.minds_other = bool(info.other_has_tasks)
         partitions.append(partition)
         for index, (priority, ack_level) in enumerate(_levels(info, fair)):
             subqueues[fair][subqueue_id(queue_id, index)] = _Subqueue(partition, queue_id[:16], priority, ack_level)

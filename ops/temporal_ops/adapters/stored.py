@@ -16,7 +16,13 @@ _MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
     "Priority": {"key": (1, "int"), "fairness_key": (2, "bytes")},
     "Level": {"task_pass": (1, "int"), "task_id": (2, "int")},
     "Subqueue": {"priority": (1, "Priority"), "ack_level": (2, "int"), "fair_ack_level": (4, "Level")},
-    "Queue": {"kind": (4, "int"), "ack_level": (5, "int"), "written": (7, "Time"), "subqueues": (9, "Subqueue[]")},
+    "Queue": {
+        "kind": (4, "int"),
+        "ack_level": (5, "int"),
+        "written": (7, "Time"),
+        "subqueues": (9, "Subqueue[]"),
+        "other_has_tasks": (10, "int"),
+    },
     "Clock": {"shard": (1, "int")},
     "Task": {
         "namespace_id": (1, "bytes"),

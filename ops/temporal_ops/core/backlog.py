@@ -95,3 +95,5 @@ class StoredPartition:
     written: float
     """When a server last saved the partition's row."""
     backlog: Backlog = field(default_factory=Backlog)
+    minds_other: bool = False
+    """Whether its row says that the other table may hold tasks too. Never before 1.30."""

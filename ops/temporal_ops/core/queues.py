@@ -8,6 +8,8 @@ from temporal_ops.core.backlog import Backlog, QueueKey, StoredPartition, Waitin
 
 # One load of a partition writes its rows in both tables within this many seconds.
 _SAME_LOAD = 5.0
+# When fairness is switched, the old table's last write may follow the new one's first by this much.
+_HANDOVER = 1.0
 # A limit explains a backlog when dispatch comes this close to it.
 _NEAR_LIMIT = 0.6
 
@@ -107,15 +109,15 @@ def by_urgency(queue: Queue) -> tuple[float, bool, QueueKey]:
 
 def maybe_unread(partitions: Sequence[StoredPartition], write_partitions: int) -> list[StoredPartition]:
     """The partitions with tasks that the server reads only if it is told to drain them."""
-    written = {(each.partition, each.version, each.fair): each.written for each in partitions}
+    rows = {(each.partition, each.version, each.fair): each for each in partitions}
+
+    def superseded(each: StoredPartition) -> bool:
+        if not (other := rows.get((each.partition, each.version, not each.fair))):
+            return False
+        return other.written - each.written > (_SAME_LOAD if other.minds_other else -_HANDOVER)
+
     return [
-        each
-        for each in partitions
-        if each.backlog.tasks
-        and (
-            each.partition >= write_partitions
-            or written.get((each.partition, each.version, not each.fair), 0) > each.written + _SAME_LOAD
-        )
+        each for each in partitions if each.backlog.tasks and (each.partition >= write_partitions or superseded(each))
     ]
 
 
