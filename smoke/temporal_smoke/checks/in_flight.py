@@ -7,7 +7,7 @@ from typing import Any
 
 from temporalio import activity
 from temporalio.api.enums.v1 import EventType
-from temporalio.client import ScheduleAlreadyRunningError
+from temporalio.client import ScheduleAlreadyRunningError, WorkflowFailureError
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCStatusCode
@@ -135,7 +135,10 @@ async def begin_schedule(probe: Probe) -> str:
         schedule = shouting_schedule(schedule_id, probe.queue, _SCHEDULE_INTERVAL, LIFETIME)
         await probe.client.create_schedule(schedule_id, schedule, trigger_immediately=True)
     handle = probe.client.get_schedule_handle(schedule_id)
-    await probe.until("the schedule's first run", lambda: recent_runs(probe, handle))
+    runs = await probe.until("the schedule's first run", lambda: recent_runs(probe, handle))
+    # A task that goes to this worker as it stops is lost until it times out, and `finish` would wait for that.
+    with suppress(WorkflowFailureError):
+        await probe.wait(f"workflow {runs[-1].id}", unless(runs[-1].result(), RPCStatusCode.NOT_FOUND))
     return "a schedule has started a workflow and goes on"
 
 
