@@ -23,6 +23,7 @@ from tests.oncall.work import Batch, enqueue, eventually, server_count
 from tests.support.cluster import COMMAND, local_cluster
 
 MODEL = "queue-00000"
+_CURRENT = "shard_id, namespace_id, workflow_id, run_id, create_request_id, state, status, last_write_version"
 
 
 def name(number):
@@ -53,32 +54,28 @@ def copy_queue(connection, workflow, numbers):
         ("tasks", f"{queue_key}, task_id, {task}, data_encoding", of_queue),
         ("activity_info_maps", f"{run_key}, schedule_id, {renamed}, data_encoding", of_run),
         ("executions", f"{run_key}, next_event_id, 0, data, data_encoding, state, state_encoding", of_run),
-        ("current_executions", f"{run_key}, create_request_id, state, status, 0, start_time, 0", of_run),
+        ("current_executions", f"{run_key}, create_request_id, state, status, 0", of_run),
     ):
-        connection.execute(f"INSERT INTO {table} SELECT {columns} FROM {table} {source}")
+        # Migrations have left this table's columns in another order than its schema file's.
+        into = f"{table} ({_CURRENT})" if table == "current_executions" else table
+        connection.execute(f"INSERT INTO {into} SELECT {columns} FROM {table} {source}")
     connection.execute("DROP TABLE copies; ANALYZE")
 
 
 @contextmanager
-def filled_cluster(tasks):
-    """Yields the cluster, and a function that brings it to a number of queues and restarts the server."""
+def filled_cluster(queues, tasks):
+    """A cluster whose server has just started, and has loaded none of the queues."""
     partitions = {key: [{"value": UPSTREAM_PARTITIONS}] for key in (READ_PARTITIONS, WRITE_PARTITIONS)}
     with tempfile.TemporaryDirectory() as folder, local_cluster(Path(folder), dynamicConfig=partitions) as cluster:
 
         async def fill():
             return await enqueue(await cluster.apply().client(), Batch(MODEL, tasks, "tenant"))
 
-        [workflow], login, made = asyncio.run(fill()), cluster.database, 1
-
-        def grow(queues):
-            nonlocal made
-            cluster.target.supervisor.stop("server-1")
-            with postgres.connect(login) as connection:
-                copy_queue(connection, workflow, range(made, queues))
-            made = queues
-            cluster.apply()
-
-        yield cluster, grow
+        [workflow], login = asyncio.run(fill()), cluster.database
+        cluster.target.supervisor.stop("server-1")
+        with postgres.connect(login) as connection:
+            copy_queue(connection, workflow, range(1, queues))
+        yield cluster.apply()
 
 
 def megabytes(pid):
@@ -122,8 +119,7 @@ def compare(queues, tasks, sweeps):
         for number in range(queues):
             await server_count(client, name(number))
 
-    with filled_cluster(tasks) as (cluster, grow):
-        grow(queues)
+    with filled_cluster(queues, tasks) as cluster:
         sweep, own, growth = measure_exporter(cluster, queues, tasks, sweeps)
         server = cluster.pids()["server-1"]
         before, began = megabytes(server), time.perf_counter()
@@ -138,10 +134,9 @@ def compare(queues, tasks, sweeps):
 
 
 def scale(queues, tasks, sweeps):
-    with filled_cluster(tasks) as (cluster, grow):
-        seconds = []
-        for size in (queues // 10, queues):
-            grow(size)
+    seconds = []
+    for size in (queues // 10, queues):
+        with filled_cluster(size, tasks) as cluster:
             seconds.append(measure_exporter(cluster, size, tasks, sweeps)[0])
     print(f"ten times the queues and tasks take {seconds[1] / seconds[0]:.1f} times as long (goal: 10 at most)")
 

@@ -53,6 +53,10 @@ def test_queries_parse_and_use_only_defined_variables(uid):
 def test_grafanas_own_schemas(uid):
     def validate(value, kind, definition):
         schema = json.loads((Path(SCHEMAS) / f"{kind}.jsonschema.json").read_text())
+        if kind == "dashboard":
+            # Grafana takes any value in these, such as a name. The schema's generator writes "any" as "object".
+            schema["definitions"]["DynamicConfigValue"]["properties"]["value"] = {}
+            schema["definitions"]["MatcherConfig"]["properties"]["options"] = {}
         jsonschema.validate(value, {"$ref": f"#/definitions/{definition}", "definitions": schema["definitions"]})
 
     validate(SHIPPED[uid], "dashboard", "Dashboard")
