@@ -171,6 +171,16 @@ def test_the_schema_job_accepts_the_config_of_a_hop_in_both_directions(old, new,
         assert load_spec(tmp_path / "cluster.yaml").cluster.version == spec.cluster.version
 
 
+def test_cloudnativepg_is_given_no_empty_placement():
+    """The operator would replace its pods for ever."""
+    assert "affinity" not in objects("postgres", {"mode": "cloudnativepg"})["Cluster/shop-postgres"]["spec"]
+    pods = {"nodeSelector": {"pool": "data"}}
+    assert (
+        objects("postgres", {"mode": "cloudnativepg", "pods": pods})["Cluster/shop-postgres"]["spec"]["affinity"]
+        == pods
+    )
+
+
 def test_render_writes_values_that_the_charts_accept(tmp_path):
     queue = {"name": "pizza", "partitions": 3, "rateLimit": 2}
     target = {"kubernetes": {"services": {"history": {"replicas": 30}}, "postgres": {"mode": "cloudnativepg"}}}
