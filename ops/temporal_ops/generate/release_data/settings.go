@@ -295,6 +295,11 @@ func literal(node *ast.CompositeLit) any {
 	return fields
 }
 
+var (
+	importLine = regexp.MustCompile(`(?m)^(?:import|\t) ?(?:\S+ )?"(go\.temporal\.io/\S+)"`)
+	imported   = map[string]bool{}
+)
+
 func findDeclaringPackages(module, root string) error {
 	return fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
@@ -303,6 +308,9 @@ func findDeclaringPackages(module, root string) error {
 		source, err := os.ReadFile(filepath.Join(root, path))
 		if bytes.Contains(source, []byte("dynamicconfig")) && declaration.Match(source) {
 			declaring[filepath.Join(module, filepath.Dir(path))] = true
+		}
+		for _, match := range importLine.FindAllSubmatch(source, -1) {
+			imported[string(match[1])] = true
 		}
 		return err
 	})
@@ -321,6 +329,10 @@ func main() {
 	}
 	loaded := importer{}
 	for path := range declaring {
+		// A package that nothing imports is not in the server, which ignores its keys.
+		if !imported[path] {
+			continue
+		}
 		if _, err := loaded.Import(path); err != nil {
 			log.Fatal(path, err)
 		}
