@@ -5,12 +5,14 @@ import subprocess
 
 import pytest
 
+from temporal_ops.adapters import postgres
 from temporal_ops.core.dynamic_config import Place
 from temporal_ops.core.stranding import Reach
 from tests.changes.load import Load, until
 from tests.support.cluster import COMMAND, local_cluster
 
 WAITING = 1000
+QUICK_REREAD = {"matching.getUserDataRefresh": [{"value": "90s"}]}
 
 
 def with_queues(**queues):
@@ -113,6 +115,15 @@ async def test_tasks_stranded_by_a_hand_edit_are_rescued(cluster):
             await load.all_ran_once()
 
 
+@pytest.mark.slow
+def test_a_limit_that_reached_the_database_but_not_the_server_is_waited_for(cluster):
+    cluster.apply(dynamicConfig=QUICK_REREAD, namespaces=with_queues(slow={"rateLimit": 1}))
+    with postgres.connect(cluster.database) as connection:
+        assert connection.execute("UPDATE task_queue_user_data SET version = version + 1").rowcount == 1
+    assert "cut off" in cluster.edit(namespaces=with_queues(slow={"rateLimit": 2})).run("apply").stderr
+    cluster.run("plan", "--exit-code")
+
+
 def apply_until_one_more_step_is_done(cluster, seen):
     """Kills apply as it announces the step after the first that is new. False if it came to its end instead."""
     command = [COMMAND, "apply", "--yes", "-f", cluster.file]
@@ -132,6 +143,7 @@ def apply_until_one_more_step_is_done(cluster, seen):
 
 @pytest.mark.slow
 async def test_apply_killed_after_each_step_reaches_the_same_end(cluster):
+    cluster.edit(dynamicConfig=QUICK_REREAD)
     cluster.apply(namespaces=with_queues(wide={"partitions": 4}, narrow={}, gone={"rateLimit": 1}))
     server_before = cluster.pids()["server-1"]
     load = Load(await cluster.client(), "wide")

@@ -16,6 +16,7 @@ from temporalio.api.workflowservice import v1 as service
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
+from temporal_ops import terminal
 from temporal_ops.core import steps
 from temporal_ops.core.backlog import SYSTEM_NAMESPACE
 from temporal_ops.core.observed import Archive, NamespaceState, QueueLimits, ServerState
@@ -53,6 +54,15 @@ _once_known = tenacity.retry(
     ),
     wait=tenacity.wait_fixed(0.2),
     stop=tenacity.stop_after_delay(30),
+    reraise=True,
+)
+# A change whose caller was killed can reach the database and not matching, which then refuses the next one until it
+# reads the queue's settings again: every 5 minutes by default.
+_once_reread = tenacity.retry(
+    retry=tenacity.retry_if_exception_message(match="(?s).*(task_queue_user_data_pkey|exactly one row to be updated)"),
+    wait=tenacity.wait_fixed(10),
+    stop=tenacity.stop_after_delay(420),
+    before_sleep=lambda _: terminal.note("  waiting for the server to notice an earlier change that was cut off"),
     reraise=True,
 )
 
@@ -149,6 +159,7 @@ async def perform_all(
     own_pace: dict[str, AsyncLimiter] = defaultdict(lambda: AsyncLimiter(1, 1 / _CHANGES_PER_SECOND_IN_ONE))
 
     @_once_known
+    @_once_reread
     async def paced(step: steps.ServerStep) -> None:
         async with own_pace[step.namespace], pace:
             await perform(client, step)
