@@ -11,7 +11,7 @@
 
 - name: Write the backup agent's settings
   ansible.builtin.copy:
-    content: "{{ temporal_caller_environment | combine(temporal_backup_environment) | temporal_ops.hosts.to_environment }}"
+    content: "{{ temporal_caller_environment | combine(temporal_backup_environment, temporal_backup_dumper) | temporal_ops.hosts.to_environment }}"
     dest: /etc/temporal/backup/agent.env
     mode: "0644"
   vars:

@@ -23,6 +23,8 @@ temporal_backup_environment:
   PGSSLROOTCERT: "{{ temporal_backup_database.caFile }}"
   # Here so that new settings restart the agents.
   BACKUP_SETTINGS: "{{ temporal_plan.backup.backup | to_json }}"
+temporal_backup_dumper: >-
+  {{ {} if temporal_backup_bundled else {'TEMPORAL_OPS_PG_' ~ temporal_plan.dumpedMajor ~ '_BIN': temporal_plan.folders.postgres ~ '/bin'} }}
 
 temporal_backup_unit:
   user: "{{ temporal_backup_user }}"

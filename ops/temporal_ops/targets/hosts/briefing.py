@@ -67,6 +67,7 @@ class Briefing:
             "callerLink": self._caller_link,
             "callerAddress": endpoint(fleet.frontends[0].address, self._caller_ports.grpc),
             "backup": self._backup,
+            "dumpedMajor": self.programs.dumped_major,
             "newDatabase": fleet.new_database,
             "etcdFounded": fleet.etcd_founded,
             "deployedVersion": fleet.deployed and fleet.deployed.cluster["version"],

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from temporal_ops.adapters import command, conda, server
+from temporal_ops.adapters import command, conda, postgres, server
 from temporal_ops.adapters.backup import barman
 from temporal_ops.adapters.cache import cached
 from temporal_ops.adapters.waiting import run_blocking
-from temporal_ops.errors import OpsError, Refused
+from temporal_ops.core.endpoints import DatabaseLogin
+from temporal_ops.errors import OpsError, Refused, Unreachable
 from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.programs import RELEASES_URL
 from temporal_ops.targets.hosts.fleet import Fleet
@@ -93,6 +94,11 @@ def conda_program(name: str, version: str, packages: tuple[str, ...]) -> Program
 def controller_postgres() -> Program:
     version = command.run([conda.POSTGRES.path("postgres"), "--version"]).split()[2]
     return conda_program("postgres", version, (f"postgresql {version}.*",))
+
+
+def dump_programs(major: int) -> Program:
+    """A dump restores into the database that it came from only if that major version's own pg_dump took it."""
+    return conda_program("postgres", str(major), (f"postgresql {major}.*",))
 
 
 def controller_barman() -> Program:
@@ -180,9 +186,21 @@ class Programs:
 
     @cached_property
     def postgres(self) -> Program | None:
+        if self.dumped_major:
+            return dump_programs(self.dumped_major)
+        return controller_postgres() if self._fleet.settings.postgres.source == "controller" else None
+
+    @cached_property
+    def dumped_major(self) -> int | None:
+        """The version of an external database that has backups."""
         spec = self._fleet.spec
-        dumps = spec.database.external and spec.backup
-        return controller_postgres() if dumps or self._fleet.settings.postgres.source == "controller" else None
+        if not (spec.backup and (external := spec.database.external)):
+            return None
+        try:
+            with postgres.connect(DatabaseLogin.external(external, external.password.read())) as connection:
+                return connection.info.server_version // 10000
+        except Unreachable as error:
+            raise Refused(f"the controller must reach an external database that has backups: {error}") from None
 
     @cached_property
     def toolkit(self) -> Program:
