@@ -26,6 +26,8 @@ _VERSIONED_QUEUE = f"{RESERVED}-versioned"
 _OLD, _NEW = WorkerDeploymentVersion(RESERVED, "old"), WorkerDeploymentVersion(RESERVED, "new")
 # What the server answers while a version is still being registered.
 _NOT_YET = (RPCStatusCode.NOT_FOUND, RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.RESOURCE_EXHAUSTED)
+# A promotion waits for the server's own workflows, which can outlast one call. Asking again is safe.
+_NO_ANSWER = (RPCStatusCode.CANCELLED, RPCStatusCode.DEADLINE_EXCEEDED)
 
 
 async def patching(probe: Probe) -> str:
@@ -56,7 +58,9 @@ async def pinned_version(probe: Probe) -> str:
         )
 
     async with _version(probe, _OLD, Original), _version(probe, _NEW, Rewritten):
-        await probe.until("the new worker version to become current", lambda: unless(_promote(probe), *_NOT_YET))
+        await probe.until(
+            "the new worker version to become current", lambda: unless(_promote(probe), *_NOT_YET, *_NO_ANSWER)
+        )
         pinned, free = await start(versioning_override=PinnedVersioningOverride(_OLD)), await start()
         require_equal("the path of a run that is not pinned", await _path(probe, free), "new")
         require_equal("the path of a run pinned to the old version", await _path(probe, pinned), "old")

@@ -2,10 +2,9 @@
 
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 
 from temporalio.api.workflow.v1 import WorkflowExecutionInfo
-from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.converter import DataConverter
 from temporalio.service import RPCStatusCode
 
@@ -90,9 +89,17 @@ async def _grow(
     probe: Probe, growth: Growth, unit: str, limit: int, goal: int, measure: Callable[[WorkflowExecutionInfo], int]
 ) -> str:
     handle = await probe.start(Grow.run, growth)
-    with suppress(WorkflowFailureError):
-        await handle.result()
-    ended = await handle.describe()
+    longest = 0
+
+    async def has_ended() -> WorkflowExecutionDescription | None:
+        nonlocal longest
+        described = await handle.describe()
+        if described.history_length > longest:
+            longest = described.history_length
+            probe.advance()
+        return None if described.status is WorkflowExecutionStatus.RUNNING else described
+
+    ended = await probe.until(f"workflow {handle.id} to grow", has_ended)
     reached = measure(ended.raw_info)
     if ended.status is WorkflowExecutionStatus.COMPLETED:
         require(goal < limit, f"a history grew to {reached:,} {unit}, past the limit of {limit:,}")
