@@ -127,10 +127,10 @@ async def test_the_disk_fills_and_is_freed(small_disk):
         try:
             cluster.apply()
             async with steady_load(await cluster.client(), per_second=2) as ledger:
-                fill(small_disk / "ballast")
-                # What a busy cluster would do within moments: need its next WAL file.
                 admin = database.login(cluster.target.folder, cluster.target.ports.postgres, database.ADMIN)
                 with suppress(psycopg.Error), postgres.connect(admin) as connection:
+                    fill(small_disk / "ballast")
+                    # What a busy cluster would do within moments: need its next WAL file.
                     for _ in range(20):
                         connection.execute("SELECT pg_logical_emit_message(true, 'test', ''), pg_switch_wal()")
                 await fires(cluster, "TemporalIsUnreachable")

@@ -74,15 +74,16 @@ class Supervisor:
                 ports=(self.port,),
             )
         )
-        with self.folder.log(NAME).open("ab") as log:
-            subprocess.Popen(
-                [*_LAUNCH, NAME],
-                cwd=self.folder.path,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        # Supervisor reports a log that it cannot write on standard error, and dies if that is on the full disk too.
+        nothing = subprocess.DEVNULL
+        subprocess.Popen(
+            [*_LAUNCH, NAME],
+            cwd=self.folder.path,
+            stdin=nothing,
+            stdout=nothing,
+            stderr=nothing,
+            start_new_session=True,
+        )
         wait_until(lambda: self._call("getState"), f"supervisor to start; see {self.folder.log(NAME)}", 60)
 
     def start(self, service: Service) -> None:
