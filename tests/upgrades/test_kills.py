@@ -40,10 +40,14 @@ async def test_a_kill_at_every_step_of_a_hop(cluster):
 
     for statement in ("ALTER TABLE", "CREATE INDEX"):
         running = f"SELECT FROM pg_stat_activity WHERE state = 'active' AND query LIKE '{statement}%'"
-        with upgrade_killed_at(cluster, CONVERGE):
-            wait_until(lambda running=running: visibility(cluster, running), statement, 300)
-        assert visibility(cluster, "SELECT curr_version FROM schema_version") == [("1.9",)]
-        assert migration.running_migrations(cluster.database), "PostgreSQL carries on without its client"
+        with postgres.connect(cluster.database, "visibility") as reader:
+            with upgrade_killed_at(cluster, CONVERGE):
+                # A concurrent index build waits for this snapshot, so it is still running after the kill.
+                reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+                wait_until(lambda running=running: visibility(cluster, running), statement, 300)
+            # In this release 1.10 to 1.12 do nothing, and 1.13 does all their work.
+            assert visibility(cluster, "SELECT curr_version FROM schema_version") == [("1.12",)]
+            assert migration.running_migrations(cluster.database), "PostgreSQL carries on without its client"
 
     # Once with the first server stopped, and once with a server of each version.
     for gone in ("server-1", "server-2"):
