@@ -7,7 +7,7 @@ from temporal_ops.core.steps import Converge
 from temporal_ops.targets.local.target import LocalTarget
 
 SPEC = {"cluster": {"shards": 512, "pools": {"main": 20, "visibility": 20}, "visibilityIndexes": "stock"}}
-_TUNED = {f"--{key}={value}" for key, value in defaults.POSTGRES_SETTINGS.items()}
+_TUNED = tuple(f"--{key}=" for key in defaults.POSTGRES_SETTINGS)
 
 
 class StockTarget(LocalTarget):
@@ -16,7 +16,7 @@ class StockTarget(LocalTarget):
 
     def _database_services(self):
         return [
-            replace(service, argv=tuple(part for part in service.argv if part not in _TUNED))
+            replace(service, argv=tuple(part for part in service.argv if not str(part).startswith(_TUNED)))
             for service in super()._database_services()
         ]
 

@@ -14,7 +14,11 @@ def many(namespaces):
         for number in range(QUEUES_EACH)
     ]
     return [
-        {"name": f"team-{number}", "searchAttributes": {"Customer": "Keyword"}, "queues": [dict(each) for each in queues]}
+        {
+            "name": f"team-{number}",
+            "searchAttributes": {"Customer": "Keyword"},
+            "queues": [dict(each) for each in queues],
+        }
         for number in range(namespaces)
     ]
 

@@ -53,7 +53,7 @@ def test_the_old_layout(tmp_path):
 
 
 def test_the_new_layout_as_a_subchart_with_a_second_file(tmp_path):
-    (tmp_path / "prod.yaml").write_text("platform: {temporal: {server: {image: {tag: 1.32.4}}, \"odd\\nkey\": 1}}")
+    (tmp_path / "prod.yaml").write_text('platform: {temporal: {server: {image: {tag: 1.32.4}}, "odd\\nkey": 1}}')
     spec, left_out = imported(tmp_path, "--values", NESTED, "--values", "prod.yaml", "--context", "prod")
     cluster, external = spec.cluster, spec.database.external
     assert (cluster.version, cluster.shards, cluster.name, cluster.ui) == ("1.32.4", 64, "europe", False)

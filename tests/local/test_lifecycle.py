@@ -83,6 +83,12 @@ def test_the_database_is_durable_and_its_password_is_kept_close(shop):
     assert not [each for each in processes_of(shop)[:6] if shop.database.password in " ".join(each.cmdline())]
 
 
+def test_memory_is_shared_out_between_the_servers_and_the_database(cluster):
+    files = cluster.edit(target={"local": {"memory": "3Gi", "instances": 2}}).target.render({})
+    assert '"GOMEMLIMIT": "768MiB"' in files["services/server-2.json"]
+    assert "--shared_buffers=768MB" in files["services/postgres.json"]
+
+
 def test_the_pizza_shop_shows_rate_limit_priority_and_fairness(shop):
     variables = dict(shlex.split(line)[1].split("=", 1) for line in shop.run("env").stdout.splitlines())
     script = assets.bundle() / "examples/pizza/shop.py"

@@ -5,6 +5,9 @@ settings:
   jit: 'off'
   checkpoint_timeout: "15min"
   max_wal_size: "4GB"
+  wal_compression: lz4
+  commit_delay: "500"
+  commit_siblings: "3"
   shared_buffers: "1GB"
   autovacuum_vacuum_scale_factor: "0.05"
   autovacuum_analyze_scale_factor: "0.05"

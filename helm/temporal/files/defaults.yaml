@@ -33,6 +33,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -51,6 +54,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -71,6 +77,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -91,6 +100,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -110,6 +122,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -129,6 +144,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -146,6 +164,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -165,6 +186,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -184,6 +208,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -202,6 +229,9 @@ dynamicConfig:
       history.transferProcessorUpdateAckInterval: "5s"
       history.timerProcessorUpdateAckInterval: "5s"
       history.visibilityProcessorUpdateAckInterval: "5s"
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000

@@ -36,7 +36,9 @@ def config_faults(config: Any, version: str, beside: DynamicConfig | None = None
             faulty = {fault.location[1] for fault in found}
             sound[key] = [entry for index, entry in enumerate(entries) if index not in faulty]
     for broken in broken_rules(merged(sound, beside or {}), version):
-        faults.append(Fault(_blame(config, sound, broken.keys, broken.constraints), broken.message))
+        # A default of ours that the user's choice leaves unused is no fault of theirs.
+        if any(key.lower() in spellings for key in broken.keys):
+            faults.append(Fault(_blame(config, sound, broken.keys, broken.constraints), broken.message))
     return faults
 
 

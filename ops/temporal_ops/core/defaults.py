@@ -23,6 +23,12 @@ def dynamic_config(cluster: Cluster, *, mtls: bool) -> dict[str, Any]:
         "history.transferProcessorUpdateAckInterval": "5s",
         "history.timerProcessorUpdateAckInterval": "5s",
         "history.visibilityProcessorUpdateAckInterval": "5s",
+        # Read once a second, a short workflow's updates to its visibility row merge into fewer writes.
+        "history.visibilityProcessorMaxPollRPS": 1,
+        # So that a shard still moves a thousand of them a second.
+        "history.visibilityTaskBatchSize": 1000,
+        # Closed workflows stay cached too, at some 35 KB each: the stock 128,000 would outgrow the Go memory limit.
+        "history.hostLevelCacheMaxSize": 20000,
         # PostgreSQL can take several writes for one shard at a time.
         "history.shardIOConcurrency": 4,
         # Spares history from decoding events only to encode them again.
@@ -61,6 +67,10 @@ POSTGRES_SETTINGS = {
     # Each checkpoint makes the next write to a page log the whole page, so rarer ones write less WAL.
     "checkpoint_timeout": "15min",
     "max_wal_size": "4GB",
+    "wal_compression": "lz4",
+    # With three other transactions open, a commit waits half a millisecond to share its flush. It is still flushed.
+    "commit_delay": "500",
+    "commit_siblings": "3",
     "shared_buffers": "1GB",
     # Temporal's task and visibility tables churn; at the stock 0.2 they bloat between vacuums.
     "autovacuum_vacuum_scale_factor": "0.05",

@@ -93,3 +93,10 @@ Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 # A relative path is read from the spec's own folder, wherever the command runs.
 SpecPath = Annotated[Path, AfterValidator(_beside_spec)]
+
+
+Memory = Annotated[str, Field(pattern=r"^[1-9][0-9]*(Mi|Gi)$")]
+
+
+def mebibytes(memory: Memory) -> int:
+    return int(memory[:-2]) * (1024 if memory.endswith("Gi") else 1)

@@ -4,12 +4,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from temporal_ops.spec.base import Count, Model, Text
+from temporal_ops.spec.base import Count, Memory, Model, Text
 
 # A fragment in Kubernetes' own shape, which the API server validates.
 Fragment = dict[str, JsonValue]
 Labels = dict[str, str]
-Memory = Annotated[str, Field(pattern=r"^[1-9][0-9]*(Mi|Gi)$")]
 Cpu = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?m?$", coerce_numbers_to_str=True)]
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from temporal_ops.spec.base import Count, Model, Port, SpecPath
+from temporal_ops.spec.base import Count, Memory, Model, Port, SpecPath
 from temporal_ops.spec.programs import ServerSource
 
 PORTS_PER_CLUSTER = 50
@@ -18,6 +18,8 @@ class LocalSettings(Model):
     """The frontend's port. The cluster's other ports lie within the next 49."""
     instances: Count = Field(1, le=4)
     """Server processes, each with all four services. With two or more, a balancer lets them restart in turn."""
+    memory: Memory = "4Gi"
+    """What the cluster may use. The servers share half as their Go memory limit; a quarter is `shared_buffers`."""
     monitoring: bool = True
     """Run Prometheus and the exporter beside the cluster."""
     server: ServerSource = Field(default_factory=ServerSource)

@@ -11,19 +11,19 @@ from temporal_ops.adapters.files import to_yaml
 from temporal_ops.core import defaults
 from temporal_ops.core.endpoints import DatabaseLogin, Endpoints
 from temporal_ops.core.wiring import Ports, Wiring
+from temporal_ops.spec.base import mebibytes
 from temporal_ops.spec.cluster import Cluster
-from temporal_ops.spec.programs import ServerSource
+from temporal_ops.spec.local import LocalSettings
 from temporal_ops.targets.local.ports import LOOPBACK, PortBlock, listened_on
 from temporal_ops.targets.local.service import Service
 
 PREFIX = "server-"
 BALANCER, UI = "balancer", "ui"
 _NGINX = conda.CondaProgram("nginx", ("nginx 1.*",))
-_MEMORY_LIMIT = "2GiB"
 
 
 def server_service(
-    index: int, ports: Ports, cluster: Cluster, source: ServerSource, database: DatabaseLogin
+    index: int, ports: Ports, cluster: Cluster, settings: LocalSettings, database: DatabaseLogin
 ) -> Service:
     name = f"{PREFIX}{index + 1}"
     wiring = Wiring.model_validate(
@@ -42,13 +42,13 @@ def server_service(
             },
         }
     )
-    binary = server.server_location(cluster.version, source) / server.SERVER
+    binary = server.server_location(cluster.version, settings.server) / server.SERVER
     return Service(
         name,
         (binary, "--root", ".", "--config", "config", "--env", name, "--allow-no-auth", "start"),
         env={
             **defaults.SERVER_ENVIRONMENT,
-            "GOMEMLIMIT": _MEMORY_LIMIT,
+            "GOMEMLIMIT": f"{mebibytes(settings.memory) // 2 // settings.instances}MiB",
             # Without the keys that the template never reads, only a real change restarts the server.
             "TEMPORAL_OPS_CLUSTER": json.dumps(
                 cluster.model_dump(mode="json", exclude={"ui", "visibility_indexes"}, exclude_none=True)
@@ -60,7 +60,7 @@ def server_service(
         files={f"config/{name}.yaml": assets.SERVER_TEMPLATE.read_text("utf-8")},
         ports=listened_on(ports),
         stop_seconds=60,
-        fetch=lambda: server.server_folder(cluster.version, source),
+        fetch=lambda: server.server_folder(cluster.version, settings.server),
     )
 
 

@@ -13,6 +13,7 @@ from temporal_ops.core.dynamic_config import DynamicConfig
 from temporal_ops.core.endpoints import DatabaseLogin, Endpoints
 from temporal_ops.core.observed import Component, Deployment
 from temporal_ops.errors import Refused, Unreachable
+from temporal_ops.spec.base import mebibytes
 from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.local import LocalSettings
 from temporal_ops.spec.model import Spec
@@ -122,7 +123,7 @@ class LocalTarget:
             return []
         connections = defaults.connections_needed(self.spec.cluster, _SERVICES_PER_SERVER * self.settings.instances)
         major = (record := self._record()) and record.postgres_major
-        settings = self.backups.postgres_settings
+        settings = {"shared_buffers": f"{mebibytes(self.settings.memory) // 4}MB", **self.backups.postgres_settings}
         # The archiver comes first: a PostgreSQL that stops waits for its last segment to be uploaded.
         return [
             *self.backups.archivers(),
@@ -132,7 +133,7 @@ class LocalTarget:
     def _server_services(self) -> list[Service]:
         login = self._database_login(self.ports)
         services = [
-            servers.server_service(index, ports, self.spec.cluster, self.settings.server, login)
+            servers.server_service(index, ports, self.spec.cluster, self.settings, login)
             for index, ports in enumerate(self.server_ports)
         ]
         return [seal.server(service) for service in services] if self._sealed() else services

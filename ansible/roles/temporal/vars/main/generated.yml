@@ -29,6 +29,9 @@ temporal_postgres_defaults:
   jit: 'off'
   checkpoint_timeout: 15min
   max_wal_size: 4GB
+  wal_compression: lz4
+  commit_delay: '500'
+  commit_siblings: '3'
   shared_buffers: 1GB
   autovacuum_vacuum_scale_factor: '0.05'
   autovacuum_analyze_scale_factor: '0.05'
@@ -51,6 +54,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -69,6 +75,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -87,6 +96,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -107,6 +119,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -127,6 +142,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -147,6 +165,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -167,6 +188,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -186,6 +210,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -205,6 +232,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -223,6 +253,9 @@ temporal_dynamic_config_defaults:
       history.transferProcessorUpdateAckInterval: 5s
       history.timerProcessorUpdateAckInterval: 5s
       history.visibilityProcessorUpdateAckInterval: 5s
+      history.visibilityProcessorMaxPollRPS: 1
+      history.visibilityTaskBatchSize: 1000
+      history.hostLevelCacheMaxSize: 20000
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
