@@ -175,6 +175,21 @@ async def perform_all(
             if isinstance(step, steps.CreateNamespace) == creating:
                 chains[step.namespace].append(step)
         await _a_few_at_once(in_order, chains.values())
+    added = [step for step in planned if isinstance(step, steps.AddSearchAttributes)]
+    await _a_few_at_once(lambda step: _await_attributes(client, step), added)
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_message(match="(?s).*search attribute"),
+    wait=tenacity.wait_fixed(0.2),
+    stop=tenacity.stop_after_delay(90),
+    reraise=True,
+)
+async def _await_attributes(client: Client, step: steps.AddSearchAttributes) -> None:
+    """The frontend refuses a new attribute until its namespace cache is refreshed."""
+    # They arrive together, so one will do; not every name can stand in a query.
+    if name := next((name for name in step.attributes if name.isascii() and name.isidentifier()), None):
+        await _count(client, step.namespace, f"`{name}` IS NOT NULL")
 
 
 async def perform(client: Client, step: steps.ServerStep) -> None:
