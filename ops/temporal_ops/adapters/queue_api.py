@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -75,7 +76,7 @@ class QueueApi:
         self.client = client
         self.rejections = 0
         self._pace = AsyncLimiter(1, 1 / rate) if rate < _AT_ONCE else AsyncLimiter(_AT_ONCE, _AT_ONCE / rate)
-        self._visibility_pace = AsyncLimiter(_VISIBILITY_RATE, 1)
+        self._visibility_pace: dict[str, AsyncLimiter] = defaultdict(lambda: AsyncLimiter(_VISIBILITY_RATE, 1))
         self._in_flight = asyncio.Semaphore(_AT_ONCE)
 
     @property
@@ -149,14 +150,14 @@ class QueueApi:
     async def reported_problems(self, namespace: str) -> int | None:
         """The workflows that the server itself marks as failing their workflow task. 1.29 marks none."""
         query = f"{_RUNNING} AND TemporalReportedProblems IS NOT NULL"
-        await self._visibility_pace.acquire()
+        await self._visibility_pace[namespace].acquire()
         request = api.CountWorkflowExecutionsRequest(namespace=namespace, query=query)
         answer = await self._call(self._service.count_workflow_executions, request)
         return answer.count if answer else None
 
     async def open_page(self, namespace: str, token: bytes) -> OpenPage:
         """A page of running workflows, described one by one. The last page also holds the standalone activities."""
-        await self._visibility_pace.acquire()
+        await self._visibility_pace[namespace].acquire()
         request = api.ListWorkflowExecutionsRequest(
             namespace=namespace, query=_RUNNING, page_size=PAGE, next_page_token=token
         )
@@ -165,7 +166,7 @@ class QueueApi:
         page = OpenPage(next_token=listed.next_page_token)
         await together(self._add_workflow(page, namespace, each.execution) for each in listed.executions)
         if not page.next_token:
-            await self._visibility_pace.acquire()
+            await self._visibility_pace[namespace].acquire()
             activities = api.ListActivityExecutionsRequest(namespace=namespace, query=_RUNNING, page_size=PAGE)
             if listed := await self._call(self._service.list_activity_executions, activities):
                 await together(self._add_standalone(page, namespace, each) for each in listed.executions)
