@@ -66,7 +66,9 @@ def copy_queue(connection, workflow, numbers):
 def filled_cluster(queues, tasks):
     """A cluster whose server has just started, and has loaded none of the queues."""
     partitions = {key: [{"value": UPSTREAM_PARTITIONS}] for key in (READ_PARTITIONS, WRITE_PARTITIONS)}
-    with tempfile.TemporaryDirectory() as folder, local_cluster(Path(folder), dynamicConfig=partitions) as cluster:
+    # Describing loads every partition. At its memory limit the server would slow down, and flatter the sweep.
+    spec = {"dynamicConfig": partitions, "target": {"local": {"memory": "16Gi"}}}
+    with tempfile.TemporaryDirectory() as folder, local_cluster(Path(folder), **spec) as cluster:
 
         async def fill():
             return await enqueue(await cluster.apply().client(), Batch(MODEL, tasks, "tenant"))

@@ -20,7 +20,6 @@ ports:
 environment:
   TEMPORAL_VERSION_CHECK_DISABLED: 'true'
   GOGC: "400"
-  GODEBUG: gcshrinkstackoff=1
 dynamicConfig:
   mtls:
     "1.29":

@@ -81,8 +81,6 @@ SERVER_ENVIRONMENT = {
     "TEMPORAL_VERSION_CHECK_DISABLED": "true",
     # The server allocates fast and keeps little, so collecting less often buys throughput. Pair with GOMEMLIMIT.
     "GOGC": "400",
-    # Goroutine stacks that shrink are soon grown again, at 9% of the server's CPU.
-    "GODEBUG": "gcshrinkstackoff=1",
 }
 
 # PostgreSQL's connections beyond the servers' pools: schema tool, exporter, backups and people.

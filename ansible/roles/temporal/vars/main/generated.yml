@@ -22,7 +22,6 @@ temporal_exporter_port: 9233
 temporal_shared_environment:
   TEMPORAL_VERSION_CHECK_DISABLED: 'true'
   GOGC: '400'
-  GODEBUG: gcshrinkstackoff=1
 temporal_postgres_major: 18
 temporal_postgres_defaults:
   password_encryption: scram-sha-256
