@@ -23,6 +23,7 @@ from tests.oncall.work import Batch, enqueue, eventually, server_count
 from tests.support.cluster import COMMAND, local_cluster
 
 MODEL = "queue-00000"
+DESCRIBE_SECONDS = 30
 _CURRENT = "shard_id, namespace_id, workflow_id, run_id, create_request_id, state, status, last_write_version"
 
 
@@ -117,17 +118,21 @@ def measure_exporter(cluster, queues, tasks, count):
 
 def compare(queues, tasks, sweeps):
     async def describe_each(cluster):
-        client = await cluster.client()
+        """How many it reached. The server slows down as it loads them, so a cut-off only understates the ratios."""
+        client, deadline = await cluster.client(), time.monotonic() + DESCRIBE_SECONDS
         for number in range(queues):
             await server_count(client, name(number))
+            if time.monotonic() > deadline:
+                break
+        return number + 1
 
     with filled_cluster(queues, tasks) as cluster:
         sweep, own, growth = measure_exporter(cluster, queues, tasks, sweeps)
         server = cluster.pids()["server-1"]
         before, began = megabytes(server), time.perf_counter()
-        asyncio.run(describe_each(cluster))
+        reached = asyncio.run(describe_each(cluster))
         took, loaded = time.perf_counter() - began, megabytes(server) - before
-    print(f"described one by one: {took:.1f} s, server {loaded:+.0f} MB")
+    print(f"described {reached:,} of {queues:,} one by one: {took:.1f} s, server {loaded:+.0f} MB")
     print(f"the sweep is {took / sweep:.1f} times faster (goal: 5)")
     print(
         f"it takes {growth / loaded:.1%} of that memory in the server (goal: under 10%), "
