@@ -133,7 +133,13 @@ async def outlives_its_deletion(client):
 
     async def from_the_archive():
         request = service.GetWorkflowExecutionHistoryRequest(namespace=client.namespace, execution=execution)
-        answer = await client.workflow_service.get_workflow_execution_history(request, retry=True)
+        try:
+            answer = await client.workflow_service.get_workflow_execution_history(request, retry=True)
+        except RPCError as error:
+            # The deletion can fall between the frontend's choice of where to look and its reading.
+            if "execution not found" not in error.message:
+                raise
+            return None
         return answer.archived and answer.history.events
 
     events = await eventually(from_the_archive)
