@@ -79,6 +79,10 @@ async def fill_and_crash(cluster):
     config = yaml.safe_load(cluster.target.folder.dynamic_config.read_text())
     for key in (READ_PARTITIONS, WRITE_PARTITIONS):
         config[key] = [{"value": 1}]
+    # Set only once the queue is full: one that unloads while it fills leaves the server's own count short.
+    config["matching.maxTaskQueueIdleTime"] = [
+        {"value": f"{UNLOAD_SECONDS}s", "constraints": {"taskQueueName": ABANDONED}}
+    ]
     await enqueue(client, Batch(ABANDONED, 500), Batch("flood", 300, "big"), Batch("flood", 10, "small"))
     cluster.target.folder.dynamic_config.write_text(yaml.safe_dump(config))
     crashed = cluster.pids()["server-1"]
@@ -119,11 +123,6 @@ def scene(tmp_path_factory):
         "target": {"local": {"monitoring": True}},
         "backup": {"destination": "backups"},
         "namespaces": [{"name": "default", "queues": queues}],
-        "dynamicConfig": {
-            "matching.maxTaskQueueIdleTime": [
-                {"value": f"{UNLOAD_SECONDS}s", "constraints": {"taskQueueName": ABANDONED}}
-            ]
-        },
     }
     (folder / "soon.pem").write_text(
         pki.issue(pki.new_authority("test"), "soon", lifetime=timedelta(days=3)).certificate
