@@ -49,7 +49,7 @@ def test_a_production_spec_must_say_that_it_has_no_backups(tmp_path):
 
 def test_only_a_local_cluster_backs_up_to_a_folder(tmp_path):
     assert load_spec(spec_file(tmp_path, backup={"destination": "b"})).backup.folder == tmp_path / "b"
-    with pytest.raises(Refused, match=r"only a local cluster|takes no backups"):
+    with pytest.raises(Refused, match="only a local cluster"):
         load_spec(spec_file(tmp_path, target=HOSTS, backup={"destination": "b"}))
 
 

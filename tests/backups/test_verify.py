@@ -1,8 +1,11 @@
 """Sealed copies beside a live cluster."""
 
 import asyncio
+import json
+import re
 import threading
 from datetime import timedelta
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,15 +16,18 @@ from temporalio.client import Schedule, ScheduleActionStartWorkflow, ScheduleInt
 
 from temporal_ops.adapters import postgres
 from temporal_ops.adapters.backup import witness
+from temporal_ops.adapters.backup.store import credentials
+from temporal_ops.adapters.server import server_folder
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.core import steps
+from temporal_ops.core.backup import config
 from temporal_ops.flows import backup_metrics
 from temporal_ops.flows.access import open_spec
 from temporal_ops.flows.sealed import sealed_copy
 from temporal_ops.targets.local.target import LocalTarget
 from tests.backups.s3 import KEYS, s3_server
 from tests.backups.support import PATIENCE, archive_now, first_backup, query, workflow_ids
-from tests.support.cluster import local_cluster
+from tests.support.cluster import cli, local_cluster
 from tests.support.ledger import Echo, echo_worker, steady_load
 
 CALLBACKS = {"callback.allowedAddresses": [{"value": [{"Pattern": "127.0.0.1:*", "AllowInsecure": True}]}]}
@@ -143,10 +149,19 @@ async def test_a_copy_calls_nobody_back_and_runs_no_schedule(live, receiver):
 
 
 @pytest.mark.slow
-def test_every_smoke_check_that_the_seal_allows_passes_on_the_copy(live):
-    outcome = live.json("backup", "verify")
-    assert outcome["counts"]["passed"] > 20
-    assert outcome["counts"]["skipped"]
+def test_with_only_the_store_every_smoke_check_that_the_seal_allows_passes_on_the_copy(live, tmp_path):
+    settings = live.spec.backup.model_dump(mode="json", include={"destination", "endpoint", "region"})
+    (tmp_path / "agent.json").write_text(json.dumps({"backup": settings, "version": live.spec.cluster.version}))
+    env = {config.VARIABLE: str(tmp_path / "agent.json"), **credentials(live.spec.backup)}
+    programs = server_folder(live.spec.cluster.version)
+    verify = partial(cli, "backup-agent", "verify", "--scratch", tmp_path / "scratch", "--server", programs, env=env)
+    before = metrics(live).get("verified_timestamp_seconds", 0)
+
+    assert verify("--if-due").stdout == ""
+    passed, skipped = re.search(r"(\d+) passed, (\d+) skipped", verify().stdout).groups()
+    assert int(passed) > 20
+    assert int(skipped)
+    assert metrics(live)["verified_timestamp_seconds"] > before
 
 
 @pytest.mark.slow

@@ -20,6 +20,7 @@ from temporal_ops.adapters.backup.offline import DataDirectory
 from temporal_ops.adapters.backup.store import Store, open_store
 from temporal_ops.core.backup import points, retention
 from temporal_ops.core.backup.records import Manifest
+from temporal_ops.core.report import Report
 from temporal_ops.errors import OpsError, Refused
 from temporal_ops.flows.verify import verify
 from temporal_ops.flows.watch import database_from_environment
@@ -27,6 +28,7 @@ from temporal_ops.spec.model import Spec
 from temporal_ops.spec.secrets import SecretRef
 
 _IDLE_SECONDS = 0.2
+_COPY_MEMORY = "2Gi"
 
 
 def fetch_programs() -> None:
@@ -63,6 +65,13 @@ def schedule(data: Path | None, scratch: Path | None) -> None:
         time.sleep(61 - datetime.now(UTC).second)
 
 
+def verify_newest(scratch: Path, programs: Path | None, *, if_due: bool) -> Report | None:
+    """The backup's record has all that its copy needs to know of the cluster."""
+    server = {"source": "folder", "folder": programs} if programs else {}
+    spec = Spec.model_validate({"name": "copy", "target": {"local": {"server": server, "memory": _COPY_MEMORY}}})
+    return _verify(spec, scratch / "verify", if_due=if_due)
+
+
 def restore(data: Path, backup_id: str, *, replay: bool, until: datetime | None) -> None:
     passwords = recovery.Passwords(
         *(SecretRef(env=f"TEMPORAL_OPS_{who}_PASSWORD").read() for who in ("ADMIN", "OWNER"))
@@ -84,16 +93,24 @@ def _agent(data: Path | None) -> Iterator[Agent]:
 
 def _verify_if_due(scratch: Path) -> None:
     config = read_config()
-    if not (cron := config.backup.verify_schedule):
-        return
-    with open_store(config.backup, {}) as store:
-        if retention.next_run(cron, _last_proof(store)) <= datetime.now(UTC):
-            terminal.note(asyncio.run(verify(Spec.model_validate(config.spec), store, scratch=scratch)).report.table())
+    if config.backup.verify_schedule and (report := _verify(Spec.model_validate(config.spec), scratch, if_due=True)):
+        terminal.note(report.table())
 
 
-def _last_proof(store: Store) -> datetime:
+def _verify(spec: Spec, scratch: Path, *, if_due: bool) -> Report | None:
+    settings = read_config().backup
+    with open_store(settings, {}) as store:
+        if if_due and not _verification_is_due(store, settings.verify_schedule):
+            return None
+        return asyncio.run(verify(spec, store, scratch=scratch)).report
+
+
+def _verification_is_due(store: Store, cron: str | None) -> bool:
+    if not (cron and (backups := catalog.backups(store))):
+        return False
     verifications = catalog.verifications(store)
-    return verifications[-1].time if verifications else catalog.backups(store)[0].finished
+    last = verifications[-1].time if verifications else backups[0].finished
+    return retention.next_run(cron, last) <= datetime.now(UTC)
 
 
 def _insist(work: Callable[[], object], longest_wait: float) -> None:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from temporal_ops.spec.base import Model, Text
+from temporal_ops.spec.base import Model, Text, shape
 
 
 class ArchivalStore(Model):
@@ -14,7 +14,7 @@ class ArchivalStore(Model):
     """`s3://bucket/prefix`, or a folder that every server can write to, as a path or a `file://` address."""
     region: Text | None = None
     """The bucket's region. Unset: us-east-1. Credentials are the servers' own: AWS_* variables or a role."""
-    endpoint: Text | None = Field(None, pattern=r"^https?://")
+    endpoint: Text | None = Field(None, pattern=shape(r"^https?://", "begin with http:// or https://"))
     """Address of an S3-compatible store. Unset: AWS."""
 
     @property

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from temporal_ops.spec.base import Duration, Model, Text
+from temporal_ops.spec.base import Duration, Model, Text, shape
 from temporal_ops.spec.secrets import SecretRef
 
 NO_BACKUPS = "none"
@@ -39,8 +39,10 @@ class Backup(Model):
     keep: Duration = Field(timedelta(days=30), gt=timedelta(0))
     """How far back a restore can go. The newest backup stays, however old it is."""
     verify_schedule: Cron | None = None
-    """When a local cluster verifies its newest backup. Unset: only when you run `backup verify`."""
-    endpoint: Text | None = Field(None, pattern=r"^https?://[^@\s]+$")
+    """When the newest backup is verified, likewise in UTC. Unset: only when you run `backup verify`."""
+    endpoint: Text | None = Field(
+        None, pattern=shape(r"^https?://[^@\s]+$", "write http:// or https:// and a host, with no user or password")
+    )
     """Address of an S3-compatible store. Unset: AWS."""
     region: Text | None = None
     """The bucket's region."""

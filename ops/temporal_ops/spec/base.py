@@ -21,6 +21,8 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+SHAPE_HINTS: dict[str, str] = {}
+
 
 class Model(BaseModel):
     """Immutable, with camelCase keys and no unknown ones."""
@@ -76,6 +78,12 @@ def _not_a_switch(given: object) -> object:
     return given
 
 
+def shape(pattern: str, hint: str) -> str:
+    """A field's pattern, with what to tell somebody whose text does not fit it."""
+    SHAPE_HINTS[pattern] = hint
+    return pattern
+
+
 def refuse_repeats(names: Iterable[str], kind: str) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{kind} {repeated[0]!r} is listed twice; merge the entries")
@@ -95,7 +103,7 @@ Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 SpecPath = Annotated[Path, AfterValidator(_beside_spec)]
 
 
-Memory = Annotated[str, Field(pattern=r"^[1-9][0-9]*(Mi|Gi)$")]
+Memory = Annotated[str, Field(pattern=shape(r"^[1-9][0-9]*(Mi|Gi)$", "write a whole number of Mi or Gi, like 4Gi"))]
 
 
 def mebibytes(memory: Memory) -> int:

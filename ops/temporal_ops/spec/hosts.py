@@ -1,20 +1,24 @@
 """Settings of the hosts target. Less `inventory`, they are key for key the roles' `temporal_hosts`."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from temporal_ops.spec.base import Model, SpecPath, Text
+from temporal_ops.spec.base import Model, SpecPath, Text, shape
 from temporal_ops.spec.programs import ServerSource
 from temporal_ops.spec.secrets import SecretRef
 
 PGDG_URL = "https://apt.postgresql.org/pub/repos/apt"
 PGDG_KEY = "/usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg"
 
-_OneLine = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$")]
-_Word = Annotated[str, Field(pattern=r"^\S+$")]
-_SettingName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_.]*$")]
-_VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_OneLine = Annotated[str, Field(pattern=shape(r"^[^\x00-\x1f]*$", "write one line, with no tab"))]
+_Word = Annotated[str, Field(pattern=shape(r"^\S+$", "write one word, with no space"))]
+_SettingName = Annotated[
+    str, Field(pattern=shape(r"^[a-z][a-z0-9_.]*$", "a PostgreSQL setting is named like work_mem"))
+]
+_VariableName = Annotated[
+    str, Field(pattern=shape(r"^[A-Za-z_][A-Za-z0-9_]*$", "a variable is named like HTTPS_PROXY"))
+]
 
 _FIXED_SETTINGS = {
     "an acknowledged write must survive a crash": ("fsync", "full_page_writes", "synchronous_commit"),
@@ -86,7 +90,7 @@ class RoleSettings(Model):
     wheels: SpecPath | None = None
     """Folder on the controller with wheels of what the toolkit needs. Unset: each host asks its own package index."""
     postgres: HostPostgres = Field(default_factory=HostPostgres)
-    frontend: Text | None = Field(None, pattern=r"^\S+:\d+$")
+    frontend: Text | None = Field(None, pattern=shape(r"^\S+:\d+$", "write HOST:PORT"))
     """HOST:PORT of a load balancer before the frontends. Unset: commands call a frontend that is running."""
     environment: dict[_VariableName, SecretRef] = Field(default_factory=dict)
     """More environment variables for the servers and backups, such as the AWS_* credentials of an archive."""
@@ -101,8 +105,6 @@ class RoleSettings(Model):
 
 class HostsSettings(RoleSettings):
     """systemd services on the machines of an Ansible inventory."""
-
-    takes_backups: ClassVar[bool] = True
 
     inventory: SpecPath
     """The Ansible inventory, with the groups `temporal_servers` and `temporal_database`."""

@@ -1,15 +1,17 @@
 """Settings of the Kubernetes target. All but `context`, `namespace` and `postgres` are also the chart's values."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from temporal_ops.spec.base import Count, Memory, Model, Text
+from temporal_ops.spec.base import Count, Memory, Model, Text, shape
 
 # A fragment in Kubernetes' own shape, which the API server validates.
 Fragment = dict[str, JsonValue]
 Labels = dict[str, str]
-Cpu = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?m?$", coerce_numbers_to_str=True)]
+Cpu = Annotated[
+    str, Field(pattern=shape(r"^[0-9]+(\.[0-9]+)?m?$", "write cores, like 2, 0.5 or 500m"), coerce_numbers_to_str=True)
+]
 
 
 class CommonImages(Model):
@@ -184,7 +186,9 @@ class Postgres(Model):
     """Full image name. Unset: the official PostgreSQL image, or CloudNativePG's."""
     instances: Count = Field(3, ge=2)
     """With CloudNativePG: the primary and its standbys. With two, commits wait while either is down."""
-    storage: Annotated[str, Field(pattern=r"^[1-9][0-9]*(Mi|Gi|Ti)$")] = "50Gi"
+    storage: Annotated[
+        str, Field(pattern=shape(r"^[1-9][0-9]*(Mi|Gi|Ti)$", "write a whole number of Mi, Gi or Ti, like 50Gi"))
+    ] = "50Gi"
     """Size of each instance's volume."""
     storage_class: str = ""
     """StorageClass. Empty: the cluster's default."""
@@ -194,7 +198,9 @@ class Postgres(Model):
     """Memory request and limit. A quarter of it becomes `shared_buffers`."""
     max_connections: Count = 300
     """`max_connections`. `temporal-ops` raises it to what the servers' pools need."""
-    settings: dict[Annotated[str, Field(pattern=r"^[a-z_.0-9]+$")], Text] = Field(default_factory=dict)
+    settings: dict[
+        Annotated[str, Field(pattern=shape(r"^[a-z_.0-9]+$", "a PostgreSQL setting is named like work_mem"))], Text
+    ] = Field(default_factory=dict)
     """More PostgreSQL settings. They win over our defaults."""
 
     @model_validator(mode="after")
@@ -207,10 +213,12 @@ class Postgres(Model):
 class KubernetesSettings(ChartSettings):
     """Helm releases in a Kubernetes namespace."""
 
-    takes_backups: ClassVar[bool] = True
-
     context: Text
     """The kubeconfig context."""
-    namespace: str = Field("temporal", pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)
+    namespace: str = Field(
+        "temporal",
+        pattern=shape(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", "use a-z, digits and inner hyphens"),
+        max_length=63,
+    )
     """The Kubernetes namespace."""
     postgres: Postgres = Field(default_factory=Postgres)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from temporal_ops.spec.base import SHAPE_HINTS
 from temporal_ops.spec.document import Document, Fault, Location
 
 ModelType = TypeVar("ModelType", bound=BaseModel)
@@ -41,8 +42,8 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     if error["type"] == "extra_forbidden":
         return _explain_unknown_key(error["loc"], model)
-    if error["type"] == "string_pattern_mismatch" and error["loc"] == ("name",):
-        return "this goes into DNS names, so use a-z, digits and inner hyphens, and begin with a letter"
+    if error["type"] == "string_pattern_mismatch":
+        return SHAPE_HINTS.get(error["ctx"]["pattern"], error["msg"])
     return _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
 
 

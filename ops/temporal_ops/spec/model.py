@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from temporal_ops.spec.backup import NO_BACKUPS, Backup, OptionalBackup
-from temporal_ops.spec.base import Model, refuse_repeats
+from temporal_ops.spec.base import Model, refuse_repeats, shape
 from temporal_ops.spec.cluster import Cluster
 from temporal_ops.spec.database import Database
 from temporal_ops.spec.dynamic_config import Entry
@@ -15,6 +15,11 @@ from temporal_ops.spec.kubernetes import KubernetesSettings
 from temporal_ops.spec.local import LocalSettings
 from temporal_ops.spec.namespaces import Namespace
 from temporal_ops.spec.upgrade import Upgrade
+
+_NAME = shape(
+    r"^[a-z]([-a-z0-9]*[a-z0-9])?$",
+    "this goes into DNS names, so use a-z, digits and inner hyphens, and begin with a letter",
+)
 
 
 class TargetChoice(Model):
@@ -38,7 +43,7 @@ class TargetChoice(Model):
 class Spec(Model):
     """One Temporal cluster on PostgreSQL."""
 
-    name: str = Field(pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?$", max_length=30)
+    name: str = Field(pattern=_NAME, max_length=30)
     """Names the cluster's folder, releases and services: lower-case letters, digits and hyphens."""
     target: TargetChoice = Field(default_factory=TargetChoice)
     cluster: Cluster = Field(default_factory=Cluster)
@@ -71,17 +76,8 @@ class Spec(Model):
     @classmethod
     def _target_can_back_up(cls, backup: Backup | None, info: ValidationInfo) -> Backup | None:
         target = info.data.get("target")
-        if backup is None or target is None or not (remote := target.kubernetes or target.hosts):
-            return backup
-        if not getattr(remote, "takes_backups", False):
-            kind = "Kubernetes" if target.kubernetes else "hosts"
-            raise ValueError(
-                f"the {kind} target takes no backups; back its database up yourself, and write `backup: {NO_BACKUPS}`"
-            )
-        if backup.folder:
+        if backup and backup.folder and target and (target.kubernetes or target.hosts):
             raise ValueError("only a local cluster can back up to a folder; write s3://BUCKET/PREFIX")
-        if backup.verify_schedule:
-            raise ValueError("only a local cluster has a verifySchedule; run `backup verify` from cron or CI")
         return backup
 
     @model_validator(mode="after")

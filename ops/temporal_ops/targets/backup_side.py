@@ -7,7 +7,7 @@ from temporal_ops.spec.secrets import SecretRef
 
 
 class BackupSide(Protocol):
-    """A target that has one keeps it as `backups`, and its settings say `takes_backups`.
+    """Each target keeps one as `backups`.
 
     Only `read_secret` is used with an external database.
     """

@@ -72,6 +72,22 @@ def schedule(
 
 
 @agent.command()
+def verify(
+    scratch: Annotated[Path, typer.Option(help="A folder for the copy.")],
+    server: Annotated[Path | None, typer.Option(help="The folder with temporal-server and temporal-sql-tool.")] = None,
+    if_due: Annotated[bool, typer.Option("--if-due", help="Only if verifySchedule calls for it.")] = False,
+) -> None:
+    """Verify the newest backup in a sealed copy. It needs only the store."""
+    from temporal_ops.cli import output
+    from temporal_ops.flows import backup_agent
+
+    unwind_on_termination()
+    if report := backup_agent.verify_newest(scratch.absolute(), server and server.absolute(), if_due=if_due):
+        output.say(report.table())
+        raise typer.Exit(0 if report.ok else 1)
+
+
+@agent.command()
 def restore(
     data: Data,
     backup: Annotated[str, typer.Option(metavar="ID")],

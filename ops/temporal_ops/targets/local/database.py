@@ -116,6 +116,12 @@ def create_databases(folder: ClusterFolder, port: int) -> None:
     """Safe to repeat."""
     with postgres.connect(login(folder, port, ADMIN), "postgres") as connection:
         ensure_databases(connection, folder.ensure_secret(f"{OWNER}-password"))
+        # `doctor` logs in as the owner, and would otherwise see no standby and no other role's transaction.
+        let_monitor(connection, OWNER)
+
+
+def let_monitor(admin: postgres.Connection, role: str) -> None:
+    admin.execute(sql.SQL("GRANT pg_monitor TO {}").format(sql.Identifier(role)))
 
 
 def forget_members(owner: DatabaseLogin) -> None:

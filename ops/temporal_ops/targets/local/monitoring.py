@@ -3,8 +3,6 @@
 import sys
 from collections.abc import Iterable
 
-from psycopg import sql
-
 from temporal_ops import assets
 from temporal_ops.adapters import conda, postgres
 from temporal_ops.adapters.files import to_yaml
@@ -37,9 +35,7 @@ def create_role(folder: ClusterFolder, port: int) -> None:
     password = folder.ensure_secret(f"{MONITOR}-password")
     with postgres.connect(database.login(folder, port, database.ADMIN)) as connection:
         database.ensure_role(connection, MONITOR, password)
-        # `doctor` logs in as the owner, and would otherwise see no standby and no other role's transaction.
-        for role in (MONITOR, database.OWNER):
-            connection.execute(sql.SQL("GRANT pg_monitor TO {}").format(sql.Identifier(role)))
+        database.let_monitor(connection, MONITOR)
         connection.execute(_GRANTS.read_bytes())
 
 
