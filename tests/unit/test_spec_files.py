@@ -93,6 +93,7 @@ def test_words_that_older_yaml_reads_as_other_things_stay_text(load):
         (CLEAN.replace("name: shop", "name:\xa0shop"), r"yaml:2: .*non-breaking space"),
         (f"```yaml\n{CLEAN}```\n", r"yaml:1: .*Markdown"),
         (CLEAN.replace("name: shop", "name: My Shop"), r"yaml:1: name: .*use a-z, digits"),
+        (CLEAN + "target: {local: {memory: 4GB}}\n", r"yaml:8: target.local.memory: .*like 4Gi"),
         (CLEAN.encode("latin-1"), r"yaml:3: .*UTF-8"),
         (CLEAN + "target: {kubernetes: }\n", r"target.kubernetes.context: this key is required"),
         ("", r"name: this key is required"),

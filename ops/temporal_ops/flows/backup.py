@@ -50,8 +50,7 @@ class Listing:
 def side_of(spec: Spec) -> BackupSide:
     if spec.backup is None:
         raise Refused(f"{spec.name} has no backups; add `backup: {{destination: ...}}` to its spec")
-    side: BackupSide = target_for(spec).backups  # type: ignore[attr-defined]
-    return side
+    return target_for(spec).backups
 
 
 @contextmanager

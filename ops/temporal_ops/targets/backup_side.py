@@ -7,10 +7,7 @@ from temporal_ops.spec.secrets import SecretRef
 
 
 class BackupSide(Protocol):
-    """Each target keeps one as `backups`.
-
-    Only `read_secret` is used with an external database.
-    """
+    """With an external database, only `read_secret` is used."""
 
     def read_secret(self, reference: SecretRef) -> str:
         """The value, on the machine that runs the command."""

@@ -7,10 +7,14 @@ from temporal_ops.core.dynamic_config import DynamicConfig
 from temporal_ops.core.endpoints import Endpoints
 from temporal_ops.core.observed import Deployment
 from temporal_ops.core.steps import TargetStep
+from temporal_ops.targets.backup_side import BackupSide
 
 
 class Target(Protocol):
     """Built from a spec, without I/O."""
+
+    @property
+    def backups(self) -> BackupSide: ...
 
     def render(self, dynamic_config: DynamicConfig) -> dict[str, str]:
         """The target's native input, by relative path. Holds no secret."""
