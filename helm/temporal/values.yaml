@@ -219,5 +219,16 @@ monitoring:
   # Labels by which your Prometheus selects those two.
   labels: {}
 
+# The pod in which `backup.verifySchedule` restores and runs a copy.
+verification:
+  # Size of its volume, which must hold the database. Unset in a spec: `postgres.storage`.
+  storage: "50Gi"
+  # StorageClass of that volume, which is made for each run and then deleted. Empty: the cluster's default.
+  storageClass: ''
+  # CPU request.
+  cpu: "1"
+  # Memory request and limit.
+  memory: "3Gi"
+
 # Time that the schema Job may take. A migration that rewrites a large visibility table takes hours.
 schemaDeadlineSeconds: 14400

@@ -20,6 +20,7 @@ BACKUP = {
     "destination": "s3://backups/shop",
     "accessKey": {"secret": "s3", "key": "id"},
     "secretKey": {"secret": "s3"},
+    "verifySchedule": "0 5 * JUL 0",
     "encryption": "aws:kms",
     "kmsKey": "alias/backups",
 }

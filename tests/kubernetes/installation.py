@@ -10,6 +10,7 @@ from temporalio.service import TLSConfig
 
 from temporal_ops.adapters.kube import Kube, is_leaving, name_of
 from temporal_ops.adapters.waiting import wait_until
+from temporal_ops.targets.kubernetes import waiting
 from tests.rigs import images
 from tests.rigs.kubernetes import CONTEXT
 from tests.support.cluster import Cluster
@@ -36,6 +37,7 @@ class Installation(Cluster):
             "images": IMAGES,
             "services": small(replicas),
             "postgres": {"cpu": "10m", "memory": "1Gi"},
+            "verification": {"cpu": "10m"},
         }
         self.document = {"name": "shop", "target": {"kubernetes": settings}, "cluster": {"shards": 8}, "backup": "none"}
         self.edit()
@@ -70,6 +72,17 @@ class Installation(Cluster):
             return found.keys() >= set(sources) and set(found.values()) == {"1.0"}
 
         wait_until(all_are_up, f"the exporter to read {sources}", 300)
+
+    def wait_for_records(self, folder, count=1):
+        """Until the store has that many in a folder such as `external/catalog`. A failed verification ends it."""
+
+        def records():
+            for pod in self.pods("verify"):
+                assert pod["status"]["phase"] != "Failed", waiting.describe(pod)
+            return sorted((self.rig.box.folder / "s3/backups" / folder).glob("*.json"))
+
+        wait_until(lambda: len(records()) >= count, f"{count} records in {folder}", 700)
+        return [json.loads(file.read_text()) for file in records()]
 
     def frontend(self):
         return self.kube.get("Service", "shop-frontend")["spec"]["clusterIP"]

@@ -3,10 +3,10 @@
 import asyncio
 import shutil
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from temporal_ops.adapters import postgres
 from temporal_ops.adapters.waiting import wait_until
@@ -57,6 +57,43 @@ async def start(shop, name):
     await (await shop.client()).start_workflow(Echo.run, name, id=name, task_queue="waiting")
 
 
+def members(shop):
+    with KubernetesTarget(shop.spec).connect() as endpoints, postgres.connect(endpoints.database) as connection:
+        return set(connection.execute("SELECT host_id, rpc_address, rpc_port FROM cluster_membership"))
+
+
+def database_pods(shop):
+    return {pod["metadata"]["uid"] for pod in KubernetesTarget(shop.spec).site.ready_behind("shop-postgres")}
+
+
+def see_the_schedules_fire(shop):
+    """Both once, at a minute that leaves `apply` time to set them."""
+    mode, before = shop.namespace, (members(shop), shop.processes(), database_pods(shop))
+    count = len(shop.json("backup", "list")["backups"])
+    soon = (datetime.now(UTC) + timedelta(seconds=150)).replace(second=0, microsecond=0)
+    shop.apply(backup=dict.fromkeys(["schedule", "verifySchedule"], f"{soon.minute} {soon.hour} * * *"))
+    [proof] = shop.wait_for_records(f"{mode}/verifications")
+    states = {each["id"]: each["state"] for each in shop.json("backup", "list")["backups"]}
+    assert states[proof["backup"]] == "verified"
+    print(f"\n{mode}: the pod's copy served after {proof['recovery_seconds']:.1f} s")
+    shop.run("backup", "verify", "--quick")
+    assert datetime.fromisoformat(shop.wait_for_records(f"{mode}/catalog", count + 1)[-1]["started"]) >= soon
+    assert (members(shop), shop.processes(), database_pods(shop)) == before
+
+
+async def survivors(client, names):
+    """When each was started, up to the first that is missing."""
+    found = {}
+    for name in names:
+        try:
+            found[name] = (await client.get_workflow_handle(name).describe()).start_time
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            break
+    return found
+
+
 async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
     shop.apply()
     await start(shop, "before-the-backup")
@@ -65,13 +102,15 @@ async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
     await start(shop, "after-the-backup")
     between = datetime.now(UTC).isoformat()
     first = shop.json("backup", "list")["backups"][-1]["id"]
-    shop.run("backup", "verify", "--quick")
-    assert shop.json("backup", "list")["backups"][-1]["state"] == "verified"
+    see_the_schedules_fire(shop)
     with suppress(Destroyed):
         async with steady_load(await shop.client(), per_second=2) as ledger:
             await ledger.progresses(10)
             safe = list(ledger.acknowledged)
             await asyncio.to_thread(wait_for_archive, shop)
+            # The worst moment: just before the next segment is closed.
+            await asyncio.sleep(27)
+            lost_at = datetime.now(UTC)
             wipe_volumes(shop)
             raise Destroyed
 
@@ -80,8 +119,13 @@ async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
     shop.run("restore", "--yes")
     shop.run("plan", "--exit-code")
     client = await shop.client()
+    kept = await survivors(client, ledger.acknowledged)
+    assert kept.keys() >= set(safe)
+    loss = (lost_at - max(kept.values())).total_seconds()
+    print(f"{shop.namespace}: {len(kept)} of {len(ledger.acknowledged)} workflows survived; {loss:.0f} s were lost")
+    assert loss <= 60
     async with echo_worker(client, "waiting"), echo_worker(client, ledger.queue):
-        for name in ("before-the-backup", "after-the-backup", *safe):
+        for name in ("before-the-backup", "after-the-backup", *kept):
             assert await client.get_workflow_handle(name).result() == name
 
     shop.run("restore", "--yes", "--backup", first, "--time", between)

@@ -57,6 +57,10 @@ def test_rendering_repeats_and_helm_3_agrees(variant):
         ({"dynamicConfig": {"History.ShutdownDrainDuration": [{"value": 50}]}}, "history needs 70 s"),
         ({"backup": {"destination": "backups"}}, "s3://BUCKET"),
         ({"backup": {**BACKUP, "accessKey": {"env": "KEY"}}}, "{secret: NAME"),
+        *(
+            ({"backup": {**BACKUP, "verifySchedule": cron}}, "verifySchedule: Kubernetes' cron")
+            for cron in ("0 5 * * 7", "0 5 L * *", "0 5 * * 1#2", "0 0 5 * * *")
+        ),
         ({"database": {"host": "db"}}, "passwordSecret"),
         ({"tls": {"source": "secrets", "clientSecret": "c"}}, "internodeSecret"),
         ({"tls": {"source": "cert-manager"}, "cluster": {"transport": "plaintext"}}, "unused"),
@@ -169,6 +173,41 @@ def test_the_schema_job_accepts_the_config_of_a_hop_in_both_directions(old, new,
         assert dynamic_config(manifest).keys() == config.keys()
         (tmp_path / "cluster.yaml").write_text(manifest["ConfigMap/shop-schema"]["data"]["cluster.yaml"])
         assert load_spec(tmp_path / "cluster.yaml").cluster.version == spec.cluster.version
+
+
+def verifying_pod(values):
+    return objects("temporal", values)["CronJob/shop-verify"]["spec"]["jobTemplate"]["spec"]["template"]
+
+
+def test_a_verification_gets_the_store_and_nothing_else_of_the_cluster():
+    template = verifying_pod(EVERYTHING)
+    pod = template["spec"]
+    variables = [each for container in pod["initContainers"] + pod["containers"] for each in container.get("env", [])]
+    assert {each["valueFrom"]["secretKeyRef"]["name"] for each in variables if "valueFrom" in each} == {"s3"}
+    assert {kind for volume in pod["volumes"] for kind in volume} == {"name", "ephemeral", "emptyDir", "configMap"}
+    assert "temporal-ops/database" not in template["metadata"]["labels"]
+    assert (pod["automountServiceAccountToken"], pod.get("serviceAccountName")) == (False, None)
+
+    keyless = {"destination": "s3://backups/shop", "verifySchedule": "0 5 * * *"}
+    assert verifying_pod({"backup": keyless})["spec"]["serviceAccountName"] == "shop-server"
+    assert "CronJob/shop-verify" not in objects("temporal", {"backup": {"destination": "s3://backups/shop"}})
+
+
+@pytest.mark.parametrize(("own", "expected"), [({}, "2Ti"), ({"storage": "50Gi"}, "50Gi")])
+def test_a_verification_has_as_much_room_as_the_database_unless_told(own, expected):
+    target = {"kubernetes": {"postgres": {"storage": "2Ti"}, "verification": own}}
+    spec = Spec.model_validate(merged(SPEC, {"target": target, "backup": BACKUP}))
+    volumes = verifying_pod(temporal_values(spec, spec.target.kubernetes, {}))["spec"]["volumes"]
+    [claim] = [each["ephemeral"]["volumeClaimTemplate"]["spec"] for each in volumes if "ephemeral" in each]
+    assert claim["resources"]["requests"]["storage"] == expected
+
+
+def test_only_a_change_of_store_restarts_the_bundled_database():
+    def database(**changes):
+        return objects("postgres", {"backup": BACKUP | changes})["StatefulSet/shop-postgres"]
+
+    assert database(schedule="0 3 * * *", verifySchedule="0 4 * * *", keep="9d") == database()
+    assert database(destination="s3://backups/other") != database()
 
 
 def test_cloudnativepg_is_given_no_empty_placement():

@@ -18,6 +18,7 @@ from temporal_ops.adapters import pki
 from temporal_ops.adapters.command import CommandFailed
 from temporal_ops.adapters.helm import chart_folder
 from temporal_ops.adapters.waiting import wait_until
+from tests.backups.s3 import KEYS
 from tests.kubernetes.charts import HELM_3
 from tests.kubernetes.installation import IMAGES, small
 from tests.support.cluster import merged
@@ -80,6 +81,27 @@ async def test_install_change_uninstall_and_reinstall(fresh):
     install(fresh, "temporal", namespaces=[orders])
     assert [fresh.kube.secret(name) for name in ("shop-postgres", "shop-client-tls")] == secrets
     assert (await (await fresh.client("orders")).get_workflow_handle("survivor").describe()).id == "survivor"
+
+
+def test_a_backup_is_verified_and_a_damaged_one_fails_its_job(bucket, fresh):
+    fresh.kube.put_secret("s3", "Opaque", KEYS, {})
+    keys = {name: {"secret": "s3", "key": bucket[name]["env"]} for name in ("accessKey", "secretKey")}
+    backup = {**bucket, **keys, "destination": "s3://backups/helm", "verifySchedule": "0 0 29 2 *"}
+    install(fresh, "postgres", backup=backup)
+    install(fresh, "temporal", backup=backup, verification={"cpu": "10m"})
+    fresh.kubectl("create", "job", "tonight", "--from", "cronjob/shop-backup")
+    [taken] = fresh.wait_for_records("helm/catalog")
+    fresh.kubectl("create", "job", "proof", "--from", "cronjob/shop-verify")
+    [proof] = fresh.wait_for_records("helm/verifications")
+    assert (proof["backup"], proof["failure"]) == (taken["id"], None)
+    scratch = {"app.kubernetes.io/component": "verify"}
+    wait_until(lambda: not fresh.kube.find("PersistentVolumeClaim", scratch), "the copy's volume to go", 180)
+
+    largest = max(taken["files"], key=lambda file: file["size"])
+    (fresh.rig.box.folder / "s3/backups/helm" / largest["key"]).write_bytes(bytes(largest["size"]))
+    fresh.kubectl("create", "job", "disproof", "--from", "cronjob/shop-verify")
+    fresh.kubectl("wait", "--for", "condition=Failed", "job/disproof", "--timeout", "300s")
+    assert "truncated or corrupt" in fresh.kubectl("logs", "job/disproof", "--container", "verify")
 
 
 def served_certificate(shop, folder):

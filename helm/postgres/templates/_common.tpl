@@ -89,8 +89,15 @@ subjects:
 
 {{- define "common.checkBackup" -}}
 {{- if not (hasPrefix "s3://" .destination) }}{{ fail "backup.destination must be s3://BUCKET/PREFIX" }}{{ end }}
-{{- if .verifySchedule }}{{ fail "only a local cluster has a backup.verifySchedule; run `temporal-ops backup verify` from cron or CI" }}{{ end }}
 {{- if ne (empty .accessKey) (empty .secretKey) }}{{ fail "backup.accessKey and backup.secretKey go together" }}{{ end }}
+{{- end }}
+
+{{- /* A schedule for Kubernetes or CloudNativePG, whose cron knows less than the agent's. Takes (list KEY SCHEDULE). */ -}}
+{{- define "common.cron" -}}
+{{- if or (ne (len (regexFindAll "\\S+" (last .) -1)) 5) (regexMatch "(?i)^(\\S+ +){2}\\S*L|[L#7]\\S*$" (last .)) }}
+{{- fail (printf "backup.%s: Kubernetes' cron takes five fields, with no L or #, and Sunday as 0" (first .)) }}
+{{- end }}
+{{- last . }}
 {{- end }}
 
 {{- define "common.secretKey" -}}

@@ -4,6 +4,8 @@
 {{- if .Values.recovery }}{{ fail "`recovery` needs `mode: cloudnativepg`; restore the bundled database with `temporal-ops restore`" }}{{ end }}
 {{- if .Values.backup }}{{ $fixed = merge $fixed (.Files.Get "files/defaults.yaml" | fromYaml).archiving }}{{ end }}
 {{- $settings := include "postgres.settings" . | fromYaml | merge $fixed }}
+{{- /* The archiver has no use for these, and a change to what it is given restarts the database. */}}
+{{- $store := omit (.Values.backup | default dict) "schedule" "verifySchedule" "keep" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -19,7 +21,7 @@ data:
     {{- range $name, $value := $settings }}
     {{ $name }} = '{{ $value | replace "\\" "\\\\" | replace "'" "''" | replace "\n" "\\n" }}'
     {{- end }}
-  {{- with .Values.backup }}
+  {{- with $store }}
   backup.json: {{ dict "backup" (omit . "accessKey" "secretKey") "version" "" | toJson | toJson }}
   {{- end }}
   # The socket exists only inside the pod.
@@ -40,7 +42,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "postgres.selector" . | fromYaml) .Values.pods.labels | toJson }}
-      annotations: {{ merge (dict "temporal-ops/config" (list $settings .Values.backup | toJson | sha256sum)) .Values.pods.annotations | toJson }}
+      annotations: {{ merge (dict "temporal-ops/config" (list $settings $store | toJson | sha256sum)) .Values.pods.annotations | toJson }}
     spec:
       {{- include "common.placement" (list . 999) | nindent 6 }}
       serviceAccountName: {{ .Release.Name }}

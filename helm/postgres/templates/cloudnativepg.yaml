@@ -149,7 +149,7 @@ metadata: {{- include "postgres.metadata" $ | fromYaml | merge (dict "name" (inc
 spec:
   cluster: {name: {{ include "postgres.cluster" $ }}}
   # The operator's cron starts with seconds.
-  schedule: {{ .schedule | default "0 2 * * *" | print "0 " | quote }}
+  schedule: {{ .schedule | default "0 2 * * *" | list "schedule" | include "common.cron" | print "0 " | quote }}
   backupOwnerReference: cluster
   method: plugin
   pluginConfiguration: {name: {{ $plugin }}}

@@ -18,7 +18,7 @@ labels:
 {{- define "temporal.podLabels" -}}
 {{- $ := first . }}
 {{- $own := include "temporal.selector" . | fromYaml }}
-{{- if not (has (last .) (list "ui" "certificates" "renewal")) }}
+{{- if not (has (last .) (list "ui" "certificates" "renewal" "verify")) }}
 {{- $_ := set $own "temporal-ops/database" (include "temporal.databaseRelease" $) }}
 {{- end }}
 {{- if has (last .) (list "schema" "certificates") }}{{ $_ := set $own "temporal-ops/hook" "true" }}{{ end }}
@@ -34,6 +34,14 @@ annotations: {{ toJson (first .).Values.pods.annotations }}
 {{- define "temporal.pod" -}}
 enableServiceLinks: false
 {{ include "common.placement" (list . 1000) }}
+{{- end }}
+
+{{- define "temporal.serverImage" -}}
+{{ .Values.images.registry }}/{{ .Values.images.server }}:{{ .Values.cluster.version }}
+{{- end }}
+
+{{- define "temporal.adminToolsImage" -}}
+{{ .Values.images.registry }}/{{ .Values.images.adminTools }}:{{ get .Values.images.adminToolsTags .Values.cluster.version | default .Values.cluster.version }}
 {{- end }}
 
 {{- define "temporal.toolkit" -}}

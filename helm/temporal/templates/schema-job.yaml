@@ -39,8 +39,7 @@ spec:
             - {name: config, mountPath: /etc/temporal-ops/config}
             - {name: deployed, mountPath: /etc/temporal-ops/deployed}
         - name: schema
-          {{- $tag := get .Values.images.adminToolsTags .Values.cluster.version | default .Values.cluster.version }}
-          {{- include "common.container" (list . (printf "%s/%s:%s" .Values.images.registry .Values.images.adminTools $tag)) | nindent 10 }}
+          {{- include "common.container" (list . (include "temporal.adminToolsImage" .)) | nindent 10 }}
           command: [sh, /etc/temporal-ops/config/schema.sh]
           env:
             {{- $host := ternary (printf "[%s]" $database.host) $database.host (contains ":" $database.host) }}

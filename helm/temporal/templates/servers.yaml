@@ -52,8 +52,7 @@ spec:
         {{- end }}
       containers:
         - name: server
-          {{- $image := printf "%s/%s:%s" $.Values.images.registry $.Values.images.server $.Values.cluster.version }}
-          {{- include "common.container" (list $ $image) | nindent 10 }}
+          {{- include "common.container" (list $ (include "temporal.serverImage" $)) | nindent 10 }}
           # The one form that every supported release accepts, with no entrypoint script.
           command: [temporal-server, --root, /etc/temporal-ops/config, --config, ., --env, server]
           args: [{{ if not $.Values.cluster.jwt }}--allow-no-auth, {{ end }}start, --service, {{ $service }}]

@@ -12,6 +12,9 @@ Labels = dict[str, str]
 Cpu = Annotated[
     str, Field(pattern=shape(r"^[0-9]+(\.[0-9]+)?m?$", "write cores, like 2, 0.5 or 500m"), coerce_numbers_to_str=True)
 ]
+Storage = Annotated[
+    str, Field(pattern=shape(r"^[1-9][0-9]*(Mi|Gi|Ti)$", "write a whole number of Mi, Gi or Ti, like 50Gi"))
+]
 
 
 class CommonImages(Model):
@@ -164,6 +167,19 @@ class Monitoring(Model):
     """Labels by which your Prometheus selects those two."""
 
 
+class Verification(Model):
+    """The pod in which `backup.verifySchedule` restores and runs a copy."""
+
+    storage: Storage = "50Gi"
+    """Size of its volume, which must hold the database. Unset in a spec: `postgres.storage`."""
+    storage_class: str = ""
+    """StorageClass of that volume, which is made for each run and then deleted. Empty: the cluster's default."""
+    cpu: Cpu = "1"
+    """CPU request."""
+    memory: Memory = "3Gi"
+    """Memory request and limit."""
+
+
 class ChartSettings(Model):
     images: Images = Field(default_factory=Images)
     services: Services = Field(default_factory=Services)
@@ -173,6 +189,7 @@ class ChartSettings(Model):
     tls: Tls = Field(default_factory=Tls)
     network_policy: NetworkPolicy = Field(default_factory=NetworkPolicy)
     monitoring: Monitoring = Field(default_factory=Monitoring)
+    verification: Verification = Field(default_factory=Verification)
     schema_deadline_seconds: Count = 14400
     """Time that the schema Job may take. A migration that rewrites a large visibility table takes hours."""
 
@@ -186,9 +203,7 @@ class Postgres(Model):
     """Full image name. Unset: the official PostgreSQL image, or CloudNativePG's."""
     instances: Count = Field(3, ge=2)
     """With CloudNativePG: the primary and its standbys. With two, commits wait while either is down."""
-    storage: Annotated[
-        str, Field(pattern=shape(r"^[1-9][0-9]*(Mi|Gi|Ti)$", "write a whole number of Mi, Gi or Ti, like 50Gi"))
-    ] = "50Gi"
+    storage: Storage = "50Gi"
     """Size of each instance's volume."""
     storage_class: str = ""
     """StorageClass. Empty: the cluster's default."""

@@ -40,12 +40,14 @@ def run(site: Site, purpose: str, template: Object) -> None:
 
 
 def end_backups(site: Site) -> None:
-    """No backup, and no restore that a killed command left running, may work on the data after this."""
-    site.kube.patch("CronJob", f"{site.name}-backup", {"spec": {"suspend": True}})
-    for job in site.kube.find("Job", _labels(site)):
-        site.kube.delete("Job", name_of(job))
-    waiting.until(site.kube, "backups to end", _labels(site), lambda pods: not pods)
+    """No backup, no verification, and no restore that a killed command left running, goes on after this."""
+    for component in ("backup", "verify"):
+        labels = _labels(site, component)
+        site.kube.patch("CronJob", f"{site.name}-{component}", {"spec": {"suspend": True}})
+        for job in site.kube.find("Job", labels):
+            site.kube.delete("Job", name_of(job))
+        waiting.until(site.kube, f"the {component} Jobs to end", labels, lambda pods: not pods)
 
 
-def _labels(site: Site) -> dict[str, str]:
-    return {INSTANCE: site.name, COMPONENT: "backup"}
+def _labels(site: Site, component: str = "backup") -> dict[str, str]:
+    return {INSTANCE: site.name, COMPONENT: component}

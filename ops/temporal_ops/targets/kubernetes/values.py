@@ -19,6 +19,8 @@ def temporal_values(spec: Spec, settings: KubernetesSettings, dynamic_config: Dy
     read = releases.release(spec.cluster.version).settings
     if carried := [key for key in dynamic_config if key.lower() not in read and key not in spec.dynamic_config]:
         given["carriedKeys"] = carried
+    if "storage" not in settings.verification.model_fields_set and "storage" in settings.postgres.model_fields_set:
+        given.setdefault("verification", {})["storage"] = settings.postgres.storage
     return {
         **given,
         # In full, so that a later chart with other defaults cannot change what is fixed for life.
