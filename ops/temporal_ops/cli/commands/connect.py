@@ -19,6 +19,7 @@ def connect(
     import signal
     import subprocess
 
+    from temporal_ops import terminal
     from temporal_ops.flows.check import load_spec
     from temporal_ops.flows.lifecycle import client_variables
     from temporal_ops.targets.choose import target_for
@@ -28,4 +29,8 @@ def connect(
         # Ctrl-C is for the command, which may need the tunnel to wind down.
         signal.signal(signal.SIGINT, lambda *_: None)
         environment = {**os.environ, **client_variables(spec, endpoints)}
-        raise typer.Exit(subprocess.call(command or [os.environ.get("SHELL", "/bin/sh")], env=environment))
+        if not command:
+            terminal.note(f"This shell reaches {spec.name} at {endpoints.address}. Leave it with `exit`.")
+        code = subprocess.call(command or [os.environ.get("SHELL", "/bin/sh")], env=environment)
+        # As a shell reports a command that a signal ended.
+        raise typer.Exit(128 - code if code < 0 else code)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 
+from temporal_ops import terminal
 from temporal_ops.adapters.command import last_lines
 from temporal_ops.adapters.kube import Kube, Object, is_leaving, is_ready, name_of
 from temporal_ops.errors import OpsError, Refused
@@ -55,6 +56,10 @@ def is_stuck(pod: Object) -> bool:
     )
 
 
+def _has_no_node(pod: Object) -> bool:
+    return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", []))
+
+
 def report(pods: Iterable[Object]) -> str:
     unwell = [pod for pod in pods if not is_ready(pod) and pod["status"]["phase"] != "Succeeded"]
     return "".join(f"\npod {name_of(pod)}: {describe(pod)}" for pod in unwell)
@@ -69,6 +74,7 @@ def until(
 ) -> None:
     """Poll the pods with `labels` until `reached` accepts them. Gives up early on a pod that cannot start."""
     began = last_hopeful = time.monotonic()
+    told = False
     while not reached(pods := kube.find("Pod", labels)):
         now = time.monotonic()
         if not any(map(is_stuck, pods)):
@@ -76,6 +82,10 @@ def until(
         if now - began > seconds or now - last_hopeful > _PATIENCE_SECONDS:
             hint = f"\nSee `kubectl --namespace {kube.namespace} get events`."
             raise OpsError(f"gave up waiting for {goal}{report(pods)}{hint}")
+        # An autoscaler may yet add a node, so this is no reason to give up.
+        if not told and now - began > _PATIENCE_SECONDS and (homeless := list(filter(_has_no_node, pods))):
+            terminal.note(f"Kubernetes has no node or no volume for a pod yet:{report(homeless[:1])}")
+            told = True
         time.sleep(1)
 
 
