@@ -84,6 +84,12 @@
         name: temporal_ops.hosts.temporal_backup
       when: "'temporal-backup' in temporal_plan.hosts[inventory_hostname].units"
 
+    - name: Schedule their verification
+      ansible.builtin.include_role:
+        name: temporal_ops.hosts.temporal_backup
+        tasks_from: verifier
+      when: "'temporal-verifier.timer' in temporal_plan.hosts[inventory_hostname].units"
+
     - name: Run the UI
       ansible.builtin.include_role:
         name: temporal_ops.hosts.temporal_ui
@@ -99,7 +105,7 @@
       ansible.builtin.include_role:
         name: temporal_ops.hosts.temporal
         tasks_from: retire
-      loop: [backup, archiver, exporter, ui, server, proxy]
+      loop: [verifier.timer, backup, archiver, exporter, ui, server, proxy]
       loop_control:
         loop_var: temporal_retired
       when: "'temporal-' ~ temporal_retired in ansible_facts.temporal_host.units | difference(temporal_plan.hosts[inventory_hostname].units)"

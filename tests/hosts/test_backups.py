@@ -9,17 +9,24 @@ import pytest
 from temporalio.service import RPCError
 
 from temporal_ops.adapters.waiting import wait_until
-from tests.hosts.backups import QUEUE, finish, restore_between_two_batches, started, with_store
-from tests.hosts.support import changed_counts, hosts_cluster
+from tests.hosts.backups import (
+    MEMBERS,
+    QUEUE,
+    a_second_run_changes_nothing,
+    bundled_sql,
+    finish,
+    restore_between_two_batches,
+    started,
+    verified_by_the_timer,
+    with_store,
+)
+from tests.hosts.support import hosts_cluster
 from tests.support.ledger import Echo
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
 GROUPS = {"temporal_servers": {"h1": {}}, "temporal_database": {"h1": {}}}
-CURRENT_SEGMENT = (
-    "PGPASSWORD=$(cat /etc/temporal/postgres/postgres.password) /opt/temporal/postgres-*/bin/psql "
-    "-h /run/temporal-postgres -U postgres -Atc 'SELECT pg_walfile_name(pg_current_wal_lsn())'"
-)
+CURRENT_SEGMENT = "SELECT pg_walfile_name(pg_current_wal_lsn())"
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +44,17 @@ async def test_a_restore_to_a_time_between_two_batches_gives_the_first(shop):
     assert shop.hosts["h1"].shell(replaced) == "data"
 
 
-def test_a_second_run_changes_nothing_and_logs_no_key(shop):
-    log = shop.playbook("site", "--diff", "-vvv")
-    assert set(changed_counts(log).values()) == {0}
-    assert shop.env["TEST_S3_SECRET"] not in log
+def test_a_timer_verifies_the_newest_backup_and_goes_with_its_schedule(shop):
+    host = shop.hosts["h1"]
+    with shop.edited():
+        verified_by_the_timer(shop, "h1", shop.apply, lambda: bundled_sql(host, MEMBERS))
+        a_second_run_changes_nothing(shop)
+        assert shop.json("plan")["steps"] == []
+    shop.apply()
+    assert host.shell("find /etc /var/cache -name '*verifier*'") == ""
+    assert host.shell("find /proc -maxdepth 1 -user temporal-verifier") == ""
+    # One that was cut short is not held against the backup.
+    shop.run("backup", "list")
 
 
 async def test_a_machine_lost_under_load_comes_back_from_the_store_and_not_empty(shop, capsys):
@@ -58,7 +72,7 @@ async def test_a_machine_lost_under_load_comes_back_from_the_store_and_not_empty
     try:
         await asyncio.to_thread(wait_until, lambda: len(acknowledged) > 10, "some starts", 300)
         archived = set(acknowledged)
-        segment = await asyncio.to_thread(host.shell, CURRENT_SEGMENT)
+        segment = await asyncio.to_thread(bundled_sql, host, CURRENT_SEGMENT)
         store = shop.box.folder / "s3"
         await asyncio.to_thread(wait_until, lambda: any(store.rglob(f"{segment}.zst")), "its WAL to be archived", 300)
         # The worst moment is just before the next segment is due.
@@ -87,5 +101,5 @@ async def test_a_machine_lost_under_load_comes_back_from_the_store_and_not_empty
 def test_a_backup_of_the_hosts_is_verified_on_the_controller(shop):
     before = shop.pids()
     shop.run("backup", "verify", "--quick")
-    assert "verified" in [backup["state"] for backup in shop.json("backup", "list")["backups"]]
+    assert shop.json("backup", "list")["backups"][-1]["state"] == "verified"
     assert shop.pids() == before

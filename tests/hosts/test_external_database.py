@@ -4,8 +4,16 @@ import pytest
 
 from temporal_ops.adapters import conda, pki
 from temporal_ops.targets.hosts.programs import dump_programs
-from tests.hosts.backups import finish, start_batch, started, with_store
-from tests.hosts.support import changed_counts, hosts_cluster
+from tests.hosts.backups import (
+    MEMBERS,
+    a_second_run_changes_nothing,
+    finish,
+    start_batch,
+    started,
+    verified_by_the_timer,
+    with_store,
+)
+from tests.hosts.support import hosts_cluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
@@ -58,12 +66,9 @@ def test_the_preflight_stops_before_any_server_starts(shop):
     assert shop.pids() == {}
 
 
-def test_it_serves_and_a_second_run_changes_nothing_and_logs_no_password(shop):
+def test_it_serves(shop):
     shop.apply()
     shop.wait_for_metric("h1", 9233, r"^temporal_ops_database_size_bytes\S* [1-9]")
-    log = shop.playbook("site", "--diff", "-vvv")
-    assert set(changed_counts(log).values()) == {0}
-    assert "%40#" not in log + shop.hosts["h1"].shell("journalctl --no-pager")
 
 
 async def test_the_host_takes_a_dump_that_can_be_restored(shop):
@@ -73,3 +78,14 @@ async def test_the_host_takes_a_dump_that_can_be_restored(shop):
     shop.run("restore", "--yes")
     assert await started(shop, first + second) == first
     await finish(shop, first)
+
+
+def test_plain_ansible_sets_a_timer_that_verifies_the_dump(shop):
+    def members():
+        return shop.hosts["db"].shell("cd /; runuser -u postgres -- psql -At shop-main", stdin=MEMBERS)
+
+    verified_by_the_timer(shop, "h1", lambda: shop.playbook("site"), members)
+
+
+def test_a_second_run_changes_nothing_and_logs_no_password(shop):
+    assert "%40#" not in a_second_run_changes_nothing(shop) + shop.hosts["h1"].shell("journalctl --no-pager")

@@ -26,6 +26,7 @@ DEPLOYED = {
     "wiring": {"database": {"host": "10.0.0.1", "databases": {"main": "temporal"}}},
 }
 EXTERNAL = {"external": {"host": "db.example.com", "password": {"env": "HOME"}}}
+VERIFIED = {"destination": "s3://backups/shop", "verifySchedule": "10-50/20 4 * * SUN"}
 PATRONI = {"postgres": {"failover": "patroni"}}
 
 
@@ -90,6 +91,9 @@ MEMBER = {"hasDatabase": True, "hasEtcdData": True, "converged": {**PATRONI, "in
         ([alone(), machine(2, SERVERS)], {"cluster": {"archival": {"destination": "/srv"}}}, "s3://"),
         ([alone()], {"dynamic_config": {"frontend.rpss": [{"value": 1}]}}, "temporal_dynamic_config.frontend.rpss"),
         ([alone()], {"namespaces": [{"name": "a", "queues": [{"name": "q", "partitions": 2}]}]}, "temporal-ops render"),
+        ([alone(chosenVerifier="maybe")], {}, "h1: temporal_verifier must be true or false"),
+        ([alone(chosenVerifier=True)], {}, "does nothing without backup.verifySchedule"),
+        ([alone(chosenVerifier=True), machine(2, SERVERS, chosenVerifier=True)], {"backup": VERIFIED}, "on one host"),
         ([alone(state={"identity": {"name": "other"}})], {}, "belongs to the cluster other"),
         ([alone(state={"server": DEPLOYED})], {}, "no host in temporal_database has its data"),
         (
@@ -127,6 +131,24 @@ def test_secrets_are_kept_and_each_host_gets_only_its_own(tmp_path):
     assert "PRIVATE" not in str(first["plan"])
     stored = [file for file in tmp_path.rglob("[!.]*") if file.is_file()]
     assert {file.stat().st_mode & 0o777 for file in stored} == {0o600}
+
+
+@pytest.mark.parametrize(
+    ("machines", "verifier"),
+    [
+        ([alone()], "h1"),
+        ([machine(1, SERVERS), machine(2, SERVERS), machine(3, SERVERS, DATABASE)], "h2"),
+        ([machine(1, SERVERS), machine(2, DATABASE, chosenVerifier=True)], "h2"),
+    ],
+)
+def test_one_host_verifies_and_gets_what_a_copy_needs(tmp_path, machines, verifier):
+    answer = prepare(tmp_path, *machines, backup=VERIFIED, cluster={"ui": False})
+    plan = answer["plan"]
+    assert [name for name, host in plan["hosts"].items() if "temporal-verifier.timer" in host["units"]] == [verifier]
+    sent = [program["folder"] for program in plan["hosts"][verifier]["missingPrograms"]]
+    assert [sent.count(plan["folders"][name]) for name in ("server", "copyPostgres")] == [1, 1]
+    assert "store.env" in answer["secrets"][verifier]
+    assert plan["verifyCalendar"] == "*:10,30,50 UTC"
 
 
 def test_what_backups_record_does_not_depend_on_the_controller(tmp_path):

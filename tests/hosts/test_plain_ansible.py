@@ -9,6 +9,7 @@ import yaml
 from temporal_ops import assets
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.spec.cluster import DEFAULT_VERSION
+from tests.hosts import prometheus
 from tests.hosts.apt_mirror import publish_postgres
 from tests.hosts.support import changed_counts, hosts_cluster, publish_release, release_mirror
 
@@ -22,13 +23,6 @@ GROUPS = {
     "temporal_database": {"back": {}},
     "temporal_monitoring": {"front": {}},
 }
-PROMETHEUS = """
-global: {scrape_interval: 5s}
-rule_files: [rules/*.yml]
-scrape_configs:
-  - job_name: files
-    file_sd_configs: [{files: [file_sd/*.yml]}]
-"""
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +39,7 @@ def shop():
             dynamicConfig={"frontend.RPS": [{"value": 4800}]},
         )
         front = cluster.hosts["front"]
-        front.shell("apt-get update && apt-get install -y --no-install-recommends prometheus")
-        front.shell("cat >/etc/prometheus/prometheus.yml && systemctl restart prometheus", stdin=PROMETHEUS)
+        prometheus.install(front)
         front.shell("mkdir -p /etc/grafana/provisioning/dashboards")
         front.shell("systemd-run --unit grafana-server sleep infinity")
         yield cluster
@@ -103,7 +96,7 @@ def test_spread_services_form_a_cluster_that_matches_the_same_spec(shop):
 
 def test_prometheus_scrapes_every_target_and_has_the_rules(shop):
     def ask(path):
-        return json.loads(shop.fetch("front", f"http://127.0.0.1:9090/api/v1/{path}"))["data"]
+        return prometheus.ask(shop, "front", path)
 
     def healthy_jobs():
         return sorted(each["labels"]["job"] for each in ask("targets")["activeTargets"] if each["health"] == "up")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -9,8 +10,16 @@ from temporal_ops.adapters import server
 from temporal_ops.adapters.command import CommandFailed
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.spec.cluster import DEFAULT_VERSION
-from tests.hosts.backups import restore_between_two_batches, with_store
-from tests.hosts.support import changed_counts, hosts_cluster, wheels_with_patroni
+from tests.hosts import prometheus
+from tests.hosts.backups import (
+    MEMBERS,
+    a_second_run_changes_nothing,
+    bundled_sql,
+    restore_between_two_batches,
+    verified_by_the_timer,
+    with_store,
+)
+from tests.hosts.support import hosts_cluster, wheels_with_patroni
 from tests.support.ledger import steady_load
 from tests.support.upgrades import under_upgrade_load
 
@@ -18,7 +27,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
 PREVIOUS = "1.31.2"
 SERVERS, DATABASES = ("s1", "s2"), ("d1", "d2", "d3")
-GROUPS = {"temporal_servers": {name: {} for name in SERVERS}, "temporal_database": {name: {} for name in DATABASES}}
+GROUPS = {
+    "temporal_servers": {name: {} for name in SERVERS},
+    "temporal_database": {name: {} for name in DATABASES},
+    "temporal_monitoring": {"lb": {}},
+}
+PATRONICTL = "/opt/temporal/toolkit/bin/patronictl -c /etc/temporal/postgres/patroni.yaml"
 BALANCER = """
 listen temporal
   mode tcp
@@ -36,12 +50,13 @@ listen temporal
 def shop():
     settings = {"wheels": str(wheels_with_patroni()), "postgres": {"failover": "patroni"}, "exporter": False}
     spec = {"target": {"hosts": settings}, "cluster": {"version": PREVIOUS, "ui": False}}
-    with hosts_cluster(GROUPS, ["lb"], **spec) as cluster:
+    with hosts_cluster(GROUPS, **spec) as cluster:
         server.server_folder(DEFAULT_VERSION)
         balancer = cluster.hosts["lb"]
         members = "".join(f"  server {name} {cluster.hosts[name].address}:7233\n" for name in SERVERS)
         balancer.shell("apt-get update && apt-get install -y --no-install-recommends haproxy")
         balancer.shell("cat >/etc/haproxy/haproxy.cfg && systemctl restart haproxy", stdin=BALANCER + members)
+        prometheus.install(balancer)
         cluster.apply(target={"hosts": {"frontend": f"{balancer.address}:7233"}})
         yield cluster
 
@@ -64,13 +79,26 @@ def record(request, capsys):
 
 
 def members(host):
-    listed = host.shell("/opt/temporal/toolkit/bin/patronictl -c /etc/temporal/postgres/patroni.yaml list -f json")
+    listed = host.shell(f"{PATRONICTL} list -f json")
     return {member["Member"]: (member["Role"], member["State"]) for member in json.loads(listed)}
 
 
 def wait_for_full_strength(host):
     whole = [("Leader", "running"), ("Replica", "streaming"), ("Sync Standby", "streaming")]
     wait_until(lambda: sorted(members(host).values()) == whole, "a leader and two standbys", 600)
+
+
+async def down_alerts_become(shop, **states):
+    """By server. The rules are as shipped, so firing takes the alert's own five minutes."""
+    wanted = {f"{shop.hosts[name].address}:9232": state for name, state in states.items()}
+
+    def reached():
+        time.sleep(2)
+        alerts = prometheus.ask(shop, "lb", "alerts")["alerts"]
+        down = [each for each in alerts if each["labels"]["alertname"] == "TemporalServerProcessIsDown"]
+        return {each["labels"]["instance"]: each["state"] for each in down} == wanted
+
+    await asyncio.to_thread(wait_until, reached, f"the alerts to be {states or 'clear'}", 600)
 
 
 async def test_an_upgrade_by_one_minor_fails_no_workflow(shop, client, record):
@@ -99,22 +127,28 @@ async def test_a_server_that_loses_power_rejoins_by_itself(shop, client, record)
         await asyncio.to_thread(victim.cut_power)
         await asyncio.to_thread(shop.wait_for_metric, "s2", 9232, r"^numshards_gauge\S* 16$")
         await ledger.progresses(seconds=600)
+        # The test of a cut cable waits for the same alert to fire.
+        await down_alerts_become(shop, s1="pending")
         victim.power_on()
         await asyncio.to_thread(victim.wait_until_booted)
         await asyncio.to_thread(shop.wait_for_one_ring, SERVERS)
+        await down_alerts_become(shop)
         await ledger.progresses(seconds=600)
     record(ledger)
 
 
-async def test_a_server_that_was_cut_off_rejoins_by_itself(shop, client, record):
+async def test_a_server_that_was_cut_off_raises_its_alert_and_rejoins_by_itself(shop, client, record):
+    await down_alerts_become(shop)
     async with steady_load(client, per_second=3, patience=600) as ledger:
         shop.hosts["s2"].set_cable(plugged=False)
         try:
-            await asyncio.sleep(30)
             await asyncio.to_thread(shop.wait_for_metric, "s1", 9232, r"^numshards_gauge\S* 16$")
+            await ledger.progresses(seconds=600)
+            await down_alerts_become(shop, s2="firing")
         finally:
             shop.hosts["s2"].set_cable(plugged=True)
         await asyncio.to_thread(shop.wait_for_one_ring, SERVERS)
+        await down_alerts_become(shop)
         await ledger.progresses(seconds=600)
     record(ledger)
 
@@ -181,11 +215,26 @@ def test_a_database_host_that_lost_its_disk_is_rebuilt(shop):
     assert shop.json("status")["healthy"]
 
 
-async def test_backups_can_be_turned_on_and_restored_to_a_time(shop):
+async def test_backups_can_be_turned_on_and_restored_to_a_time_after_a_change_of_leader(shop):
+    host = shop.hosts["d1"]
+
+    def change_leader():
+        wait_for_full_strength(host)
+        before = {role: name for name, (role, _) in members(host).items()}
+        host.shell(f"{PATRONICTL} switchover --force --candidate {before['Sync Standby']}")
+        wait_for_full_strength(host)
+        assert members(host)[before["Sync Standby"]][0] == "Leader"
+
     with_store(shop).apply()
-    await restore_between_two_batches(shop)
-    wait_for_full_strength(shop.hosts["d1"])
+    await restore_between_two_batches(shop, change_leader)
+    wait_for_full_strength(host)
+    assert shop.json("backup", "list")["problems"] == []
+
+
+def test_a_timer_on_a_server_without_the_database_verifies_the_newest_backup(shop):
+    [leader] = [name for name, (role, _) in members(shop.hosts["d1"]).items() if role == "Leader"]
+    verified_by_the_timer(shop, "s2", shop.apply, lambda: bundled_sql(shop.hosts[leader], MEMBERS))
 
 
 def test_a_second_run_changes_nothing(shop):
-    assert set(changed_counts(shop.playbook("site")).values()) == {0}
+    a_second_run_changes_nothing(shop)

@@ -54,15 +54,25 @@ def checksums() -> dict[str, str]:
     }
 
 
+def properties(module: AnsibleModule, unit: str) -> dict[str, str]:
+    arguments = ["systemctl", "show", "--property=SubState,MainPID,UnitFileState,Result", unit]
+    return dict(line.split("=", 1) for line in module.run_command(arguments, check_rc=True)[1].splitlines())
+
+
 def unit_state(module: AnsibleModule, unit: str) -> dict:
-    shown = module.run_command(["systemctl", "show", "--property=SubState,MainPID,UnitFileState", unit], check_rc=True)
-    properties = dict(line.split("=", 1) for line in shown[1].splitlines())
-    return {
-        "state": properties["SubState"],
-        "pid": int(properties["MainPID"]),
-        "enabled": properties["UnitFileState"] == "enabled",
-        "current": module.run_command(["sha256sum", "--check", str(STARTED_WITH / unit)])[0] == 0,
-    }
+    own = properties(module, unit)
+    common = {"state": own["SubState"], "enabled": own["UnitFileState"] == "enabled"}
+    if unit.endswith(".timer"):
+        service = properties(module, unit.removesuffix(".timer"))
+        return {**common, "pid": int(service["MainPID"]), "current": True, "lastResult": service["Result"]}
+    current = module.run_command(["sha256sum", "--check", str(STARTED_WITH / unit)])[0] == 0
+    return {**common, "pid": int(own["MainPID"]), "current": current}
+
+
+def unit_names() -> list[str]:
+    """A service that has a timer is started and stopped through it."""
+    timers = [path.with_suffix(".timer") for path in sorted(UNITS.glob("temporal-*.service"))]
+    return [timer.name if timer.exists() else timer.stem for timer in timers]
 
 
 def server_settings(pid: int) -> dict | None:
@@ -89,7 +99,7 @@ def addresses(module: AnsibleModule) -> dict:
 
 
 def state(module: AnsibleModule) -> dict:
-    units = {path.stem: unit_state(module, path.stem) for path in sorted(UNITS.glob("temporal-*.service"))}
+    units = {name: unit_state(module, name) for name in unit_names()}
     record = read_json(RECORD) or {}
     recorded, present = record.get("files", {}), checksums()
     release = platform.freedesktop_os_release()

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from temporal_ops import assets
+from temporal_ops.adapters.backup.archiver import ARCHIVE_FILE
 from temporal_ops.core import defaults
 from temporal_ops.core.backup import config as backup_config
 from temporal_ops.spec.cluster import SUPPORTED_MINORS, Cluster
@@ -24,7 +25,7 @@ _ROLE_PURPOSES = {
     "temporal_toolkit": "Install a host's programs and the temporal-ops command",
     "temporal_postgres": "Run PostgreSQL, alone or under Patroni",
     "temporal_server": "Run Temporal's services",
-    "temporal_backup": "Archive WAL and take scheduled backups",
+    "temporal_backup": "Archive WAL, and take and verify scheduled backups",
     "temporal_ui": "Run Temporal's Web UI",
     "temporal_monitoring": "Provision an existing Prometheus and Grafana",
 }
@@ -60,6 +61,7 @@ def _shared_values() -> dict[str, Any]:
         "temporal_postgres_major": POSTGRES_MAJOR,
         "temporal_postgres_defaults": defaults.POSTGRES_SETTINGS,
         "temporal_archive_settings": backup_config.POSTGRES_SETTINGS,
+        "temporal_archive_file": ARCHIVE_FILE,
         "temporal_dynamic_config_defaults": {f"1.{minor}": dynamic_config(minor) for minor in SUPPORTED_MINORS},
     }
 
@@ -101,6 +103,11 @@ def _options() -> dict[str, Any]:
             "type": "str",
             "default": "",
             "description": "The IP address at which peers reach this host. Empty: its SSH or default-route address.",
+        },
+        "temporal_verifier": {
+            "type": "bool",
+            "default": False,
+            "description": "Verify backups on this host. If no host has it: on the last server without a database.",
         },
         "temporal_health_timeout": {
             "type": "int",

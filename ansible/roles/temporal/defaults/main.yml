@@ -13,4 +13,5 @@ temporal_services:
   - matching
   - worker
 temporal_address: ''
+temporal_verifier: false
 temporal_health_timeout: 300

@@ -302,6 +302,10 @@ argument_specs:
         type: str
         default: ''
         description: 'The IP address at which peers reach this host. Empty: its SSH or default-route address.'
+      temporal_verifier:
+        type: bool
+        default: false
+        description: 'Verify backups on this host. If no host has it: on the last server without a database.'
       temporal_health_timeout:
         type: int
         default: 300

@@ -17,5 +17,6 @@
     state: absent
   loop: "{{ temporal_data_folders + temporal_unit_files + ['/etc/temporal'] }}"
   vars:
-    temporal_data_folders: [/var/lib/temporal-postgres, /var/lib/temporal-etcd]
-    temporal_unit_files: "{{ ansible_facts.temporal_host.units | map('regex_replace', '^(.+)$', '/etc/systemd/system/\\1.service') }}"
+    temporal_data_folders: [/var/lib/temporal-postgres, /var/lib/temporal-etcd, /var/cache/temporal-verifier]
+    temporal_unit_names: "{{ ansible_facts.temporal_host.units | map('splitext') | map('first') }}"
+    temporal_unit_files: "{{ ['/etc/systemd/system/'] | product(temporal_unit_names, ['.service', '.timer']) | map('join') }}"

@@ -10,4 +10,5 @@
       connectsTo: "{{ ansible_host | default(inventory_hostname) }}"
       chosenAddress: "{{ temporal_address }}"
       chosenServices: "{{ temporal_services }}"
+      chosenVerifier: "{{ temporal_verifier }}"
       state: "{{ ansible_facts.temporal_host | default(none) }}"

@@ -1,5 +1,5 @@
 ---
-- name: Stop the service temporal-{{ temporal_retired }}
+- name: Stop temporal-{{ temporal_retired }}
   ansible.builtin.systemd_service:
     name: "temporal-{{ temporal_retired }}"
     enabled: false
@@ -10,5 +10,9 @@
     path: "{{ item }}"
     state: absent
   loop:
-    - "/etc/temporal/{{ temporal_retired }}"
-    - "/etc/systemd/system/temporal-{{ temporal_retired }}.service"
+    - "/etc/temporal/{{ temporal_retired_name }}"
+    - "/var/cache/temporal-{{ temporal_retired_name }}"
+    - "/etc/systemd/system/temporal-{{ temporal_retired_name }}.service"
+    - "/etc/systemd/system/temporal-{{ temporal_retired_name }}.timer"
+  vars:
+    temporal_retired_name: "{{ temporal_retired | splitext | first }}"

@@ -2,5 +2,6 @@
 ---
 argument_specs:
   main:
-    short_description: Archive WAL and take scheduled backups, from the variables of the role temporal
+    short_description: Archive WAL, and take and verify scheduled backups, from the variables of the role
+      temporal
     options: {}

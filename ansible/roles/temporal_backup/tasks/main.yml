@@ -1,4 +1,8 @@
 ---
+- name: Have Patroni's members write one archive
+  ansible.builtin.import_tasks: share_archive.yml
+  when: temporal_patroni
+
 - name: Run the backup scheduler
   ansible.builtin.include_role:
     name: temporal_ops.hosts.temporal

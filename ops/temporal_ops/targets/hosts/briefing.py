@@ -2,8 +2,11 @@
 
 import json
 import shlex
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
+
+from cronsim import CronSim
 
 from temporal_ops import assets
 from temporal_ops.adapters.backup.store import credentials
@@ -67,6 +70,7 @@ class Briefing:
             "callerLink": self._caller_link,
             "callerAddress": endpoint(fleet.frontends[0].address, self._caller_ports.grpc),
             "backup": self._backup,
+            "verifyCalendar": self._verify_calendar,
             "dumpedMajor": self.programs.dumped_major,
             "newDatabase": fleet.new_database,
             "etcdFounded": fleet.etcd_founded,
@@ -119,6 +123,15 @@ class Briefing:
         return config
 
     @property
+    def _verify_calendar(self) -> str | None:
+        """The schedule's minutes, in every hour. The agent knows if it is due, so a missed run is made up for."""
+        backup = self.fleet.spec.backup
+        if not (backup and backup.verify_schedule):
+            return None
+        minutes = sorted(CronSim(backup.verify_schedule, datetime.now(UTC)).minutes)
+        return f"*:{','.join(map(str, minutes))} UTC"
+
+    @property
     def _external_database(self) -> dict[str, Any] | None:
         if not (external := self.fleet.spec.database.external):
             return None
@@ -148,8 +161,9 @@ class Briefing:
             for link in ("internode", "frontend"):
                 held[f"{link}.pem"] = secrets.certificate(link, machine.name, self._names(machine, link))
             held["environment"] = self._environment
-        if {"temporal-ui", "temporal-exporter", "temporal-backup"} & set(self.fleet.units(machine)):
+        if callers := {"temporal-ui", "temporal-exporter", "temporal-backup"} & set(self.fleet.units(machine)):
             held["caller.pem"] = secrets.certificate(self._caller_link, f"tools on {machine.name}")
+        if callers or machine is self.fleet.verifier:
             backup = self.fleet.spec.backup
             variables = self._environment | credentials(backup) if backup else {}
             held["store.env"] = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())

@@ -19,7 +19,7 @@ def deployment(fleet: Fleet, unreachable: dict[str, str]) -> Deployment:
     for machine in fleet.machines:
         for name in fleet.units(machine):
             unit = machine.state.units.get(name)
-            detail = "not installed" if unit is None else f"pid {unit.pid}" if unit.running else unit.state
+            detail = unit.detail if unit else "not installed"
             components.append(Component(f"{machine.name}/{name}", machine.state.runs(name), detail))
     cluster = fleet.deployed.cluster if fleet.deployed else {}
     outdated = [f"{name} is unreachable" for name in unreachable] or _reasons(fleet)

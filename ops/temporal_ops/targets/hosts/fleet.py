@@ -52,6 +52,15 @@ class Fleet:
         return [machine for machine in self.machines if machine.holds_database]
 
     @property
+    def verifier(self) -> Machine | None:
+        """Where the copy runs: by default, away from the disk and the memory of the real database."""
+        if not (self.spec.backup and self.spec.backup.verify_schedule):
+            return None
+        chosen = [machine for machine in self.machines if machine.chosen_verifier]
+        spare = [machine for machine in self.servers if not machine.holds_database]
+        return next(reversed(chosen or spare or self.servers), None)
+
+    @property
     def deployed(self) -> ServerSettings | None:
         """The settings of the server with the oldest version: a roll is not over until that one has moved."""
         found = [machine.state.server for machine in self.servers if machine.state.server]
@@ -103,7 +112,7 @@ class Fleet:
         return [*machine.services, *(["internal-frontend"] if internal else [])]
 
     def units(self, machine: Machine) -> list[str]:
-        """The systemd services that belong on a host, in the order in which they start."""
+        """The systemd units that belong on a host, in the order in which they start."""
         backed_up = self.spec.backup is not None
         wanted = {
             "archiver": backed_up and machine.holds_database,
@@ -112,6 +121,7 @@ class Fleet:
             "proxy": machine.services and self.patroni,
             "server": machine.services,
             "backup": backed_up and machine in (self.databases or self.servers[:1]),
+            "verifier.timer": machine is self.verifier,
             "ui": self.spec.cluster.ui and "frontend" in machine.services,
             "exporter": self.settings.exporter and [machine] == self.frontends[:1],
         }

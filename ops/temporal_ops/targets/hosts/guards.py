@@ -52,7 +52,7 @@ def _platforms(fleet: Fleet) -> Iterator[str]:
             )
         sent = {
             "the server": machine.services and fleet.settings.server.source != "release",
-            "the backup programs": "temporal-backup" in fleet.units(machine),
+            "the backup programs": "temporal-backup" in fleet.units(machine) or machine is fleet.verifier,
             "PostgreSQL": machine.holds_database and fleet.settings.postgres.source == "controller",
         }
         for program, from_controller in sent.items():
@@ -80,6 +80,10 @@ def _services(fleet: Fleet) -> Iterator[str]:
     for service in SERVICES:
         if not any(service in machine.services for machine in fleet.machines):
             yield f"no host runs the {service} service; add it to some host's temporal_services"
+    if len(chosen := [machine.name for machine in fleet.machines if machine.chosen_verifier]) > 1:
+        yield f"{' and '.join(chosen)} have temporal_verifier; set it on one host"
+    elif chosen and not fleet.verifier:
+        yield f"{chosen[0]} has temporal_verifier, which does nothing without backup.verifySchedule; set that too"
     if cluster.jwt and cluster.ui:
         yield "the UI on hosts has no sign-in, so cluster.jwt would refuse its every call; set cluster.ui to false"
     if cluster.jwt and cluster.transport != "mtls":

@@ -19,10 +19,20 @@ class Unit(Model):
     enabled: bool
     current: bool
     """Its files are as they were when it started."""
+    last_result: str | None = None
+    """Of the service that a timer starts."""
 
     @property
     def running(self) -> bool:
-        return self.state == "running"
+        return self.state in ("running", "waiting")
+
+    @property
+    def detail(self) -> str:
+        if not self.running:
+            return self.state
+        if self.pid:
+            return f"pid {self.pid}"
+        return "waiting" if self.last_result == "success" else "its last run failed; see its service's journal"
 
 
 class ServerSettings(Model):
@@ -60,6 +70,7 @@ class Machine(Model):
     connects_to: str
     chosen_address: IPvAnyAddress | Literal[""] = ""
     chosen_services: list[Service] = Field(default_factory=lambda: list(SERVICES), min_length=1)
+    chosen_verifier: bool = False
     state: HostState
 
     @property
@@ -85,6 +96,7 @@ class Machine(Model):
 _HOST_VARIABLES = {
     "chosenAddress": "temporal_address must be an IP address, because Temporal advertises no names",
     "chosenServices": f"temporal_services must list some of {', '.join(SERVICES)}",
+    "chosenVerifier": "temporal_verifier must be true or false",
 }
 
 

@@ -126,15 +126,18 @@ class Programs:
 
     def of(self, machine: Machine) -> list[Program]:
         units = self._fleet.units(machine)
+        verifies = machine is self._fleet.verifier
         wanted = [
-            self.server if "temporal-server" in units else None,
+            self.server if "temporal-server" in units or verifies else None,
             self.ui if "temporal-ui" in units else None,
             self.postgres if {"temporal-postgres", "temporal-backup"} & set(units) else None,
+            self.copy_postgres if verifies else None,
+            self.postgres if verifies and self.dumped_major else None,
             controller_barman() if "temporal-archiver" in units else None,
             self.toolkit,
             self.wheels,
         ]
-        return [program for program in wanted if program]
+        return list({program.folder: program for program in wanted if program}.values())
 
     def missing_on(self, machine: Machine) -> list[Program]:
         return [program for program in self.of(machine) if machine.state.programs.get(program.folder) != program.id]
@@ -145,6 +148,7 @@ class Programs:
             "ui": self.ui.folder if self._fleet.spec.cluster.ui else "",
             "barman": controller_barman().folder if self._fleet.spec.backup else "",
             "postgres": self.postgres.folder if self.postgres else f"/usr/lib/postgresql/{POSTGRES_MAJOR}",
+            "copyPostgres": self.copy_postgres.folder if self._fleet.verifier else "",
         }
 
     def toolkit_install(self, machine: Machine) -> dict[str, object]:
@@ -189,6 +193,11 @@ class Programs:
         if self.dumped_major:
             return dump_programs(self.dumped_major)
         return controller_postgres() if self._fleet.settings.postgres.source == "controller" else None
+
+    @cached_property
+    def copy_postgres(self) -> Program:
+        """For the verifier's copy. It is what `backup verify` runs on the controller, whatever the real one is."""
+        return controller_postgres()
 
     @cached_property
     def dumped_major(self) -> int | None:

@@ -41,6 +41,7 @@ temporal_archive_settings:
     || (sleep 2; test -e pg_wal/archive_status/%f.shipped) || (sleep 4; test -e pg_wal/archive_status/%f.shipped)
     || (sleep 8; test -e pg_wal/archive_status/%f.shipped)
   archive_timeout: 30s
+temporal_archive_file: temporal-ops-archive
 temporal_dynamic_config_defaults:
   '1.29':
     mtls:
