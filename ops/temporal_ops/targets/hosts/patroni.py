@@ -29,8 +29,15 @@ def settle(site: Site, seconds: float) -> Iterator[str]:
         call("PUT", f"{base}/config", shared)
         yield "changed the shared settings"
     command.run(["systemctl", "reload", "temporal-postgres"])
-    # It acts on a reload in its next round, and has no way to say that it did.
-    time.sleep(2 * shared["loop_wait"] + 1)
+    rounds = set()
+
+    def reloaded() -> bool:
+        """It reloads between two rounds, and each round notes its time. The first new one may have begun too early."""
+        rounds.add(call("GET", f"{base}/patroni").json()["dcs_last_seen"])
+        time.sleep(0.3)
+        return len(rounds) > 2
+
+    wait_until(reloaded, "Patroni to read its settings", seconds)
     if call("GET", f"{base}/patroni").json().get("pending_restart"):
         call("POST", f"{base}/restart", {}, seconds)
         yield "restarted PostgreSQL"
