@@ -7,6 +7,7 @@ from temporal_ops.adapters import postgres, roles
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.targets.local import database
 from tests.backups.support import PATIENCE, finish, first_backup, killed_afterwards, start_batch, workflow_ids
+from tests.oncall.work import eventually
 from tests.support.cluster import local_cluster
 
 PASSWORD = "p'\"#:@/%$\\{{ é"
@@ -33,6 +34,10 @@ def external(tmp_path_factory, monkeypatch):
             "tls": "disable",
             "databases": NAMES,
         }
+
+
+async def listed(client):
+    return {each.id async for each in client.list_workflows()}
 
 
 @pytest.mark.slow
@@ -62,7 +67,7 @@ async def test_a_dump_is_verified_and_restored_in_place_and_elsewhere(external, 
     cluster.run("restore", "--discard-replaced", "--yes")
     assert not replaced()
     client = await cluster.client()
-    assert {each.id async for each in client.list_workflows()} == first
+    await eventually(lambda: listed(client), lambda found: found == first)
     cluster.run("down")
 
     with local_cluster(tmp_path_factory.mktemp("bundled"), backup=s3.settings) as bundled:

@@ -158,7 +158,7 @@ def test_with_only_the_store_every_smoke_check_that_the_seal_allows_passes_on_th
     before = metrics(live).get("verified_timestamp_seconds", 0)
 
     assert verify("--if-due").stdout == ""
-    passed, skipped = re.search(r"(\d+) passed, (\d+) skipped", verify().stdout).groups()
+    passed, skipped = re.search(r"(\d+) passed, .*?(\d+) skipped", verify().stdout).groups()
     assert int(passed) > 20
     assert int(skipped)
     assert metrics(live)["verified_timestamp_seconds"] > before

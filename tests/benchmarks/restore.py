@@ -1,135 +1,126 @@
-"""From restore to serving: `temporal-ops restore` from S3 on an empty machine, against pg_restore of a local dump.
-
-All data is written by real workflows. Each size adds the same number of them, with payloads as large as it takes.
-The payloads are random bytes, as an encrypting codec leaves them.
-"""
+"""From a lost machine to serving: `temporal-ops restore` against pg_restore of a pg_dump, both from one S3 store."""
 
 import argparse
 import asyncio
-import json
 import os
-import secrets
 import subprocess
-import sys
 import tempfile
 import time
-from datetime import timedelta
+from contextlib import closing, suppress
 from pathlib import Path
 
+import boto3
 import psutil
-from temporalio import activity, workflow
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from botocore.config import Config
 
 from temporal_ops.adapters import command, conda
 from temporal_ops.adapters.backup import census
 from temporal_ops.core import steps
 from temporal_ops.core.dynamic_config import wanted_config
+from temporal_ops.errors import Unreachable
 from temporal_ops.flows import backup
+from temporal_ops.targets.local import servers
+from temporal_ops.targets.local.ports import accepts
+from temporal_ops.targets.local.target import LocalTarget
 from tests.backups.s3 import KEYS, s3_server
-from tests.backups.support import lose_machine, query
+from tests.backups.support import lose_machine
+from tests.benchmarks.restore_data import SHAPES
 from tests.support.cluster import COMMAND, local_cluster
 
-DATABASES = ("temporal", "temporal_visibility")
-# As the workflow's input and result, and its activity's.
-COPIES_OF_A_PAYLOAD = 4
-AT_ONCE = 20
-
-
-@activity.defn
-async def carry(payload: bytes) -> bytes:
-    return payload
-
-
-@workflow.defn
-class Carry:
-    @workflow.run
-    async def run(self, payload: bytes) -> bytes:
-        return await workflow.execute_activity(carry, payload, start_to_close_timeout=timedelta(minutes=1))
-
-
-async def fill(cluster, size, workflows):
-    client = await cluster.client()
-    payload_bytes = max(2, (size - census.database_bytes(cluster.database)) // workflows // COPIES_OF_A_PAYLOAD)
-    remaining = iter(range(workflows))
-
-    async def run_some():
-        for _ in remaining:
-            payload = os.urandom(payload_bytes)
-            await client.execute_workflow(Carry.run, payload, id=secrets.token_hex(), task_queue="fill")
-
-    runner = UnsandboxedWorkflowRunner()
-    async with Worker(client, task_queue="fill", workflows=[Carry], activities=[carry], workflow_runner=runner):
-        await asyncio.gather(*(run_some() for _ in range(AT_ONCE)))
+BUCKET, DATABASES = "backups", ("temporal", "temporal_visibility")
 
 
 def timed(work):
+    os.sync()
     began = time.monotonic()
     work()
     return time.monotonic() - began
 
 
-def ours(cluster, settings):
-    cluster.apply(backup=settings)
-    taken = asyncio.run(backup.create(cluster.spec, if_due=True))
-    lose_machine(cluster)
-    process = psutil.Popen([COMMAND, "restore", "--yes", "--json", "-f", cluster.file], stdout=subprocess.PIPE)
-    memory = 0
-    while process.poll() is None:
-        memory = max(memory, process.memory_info().rss)
-        time.sleep(0.1)
-    assert process.returncode == 0
-    return taken.seconds, json.load(process.stdout)["seconds"], memory
-
-
-def theirs(cluster, folder):
-    """One custom-format dump of each database, and one job, into a PostgreSQL that is already running."""
-    login, target = cluster.apply(backup=None).database, cluster.target
+def postgres_program(cluster, name, *arguments):
+    login = cluster.database
     libpq = {"PGHOST": login.host, "PGPORT": str(login.port), "PGUSER": login.user, "PGPASSWORD": login.password}
+    command.run([conda.POSTGRES.path(name), *arguments], env=libpq)
 
-    def dump():
-        for name in DATABASES:
-            command.run([conda.POSTGRES.path("pg_dump"), "-Fc", "-f", folder / name, name], env=libpq)
 
-    def restore():
-        for name in DATABASES:
-            command.run([conda.POSTGRES.path("pg_restore"), "-d", name, folder / name], env=libpq)
-        target.perform(steps.Converge("", wanted_config(cluster.spec)))
-
-    dump_seconds = timed(dump)
-    target.supervisor.stop("server-1")
+def dump(cluster, store, folder):
+    """One custom-format dump of each database."""
     for name in DATABASES:
-        query(cluster, f"DROP DATABASE {name} WITH (FORCE)", "postgres")
-        query(cluster, f"CREATE DATABASE {name} OWNER {login.user}", "postgres")
-    return dump_seconds, timed(restore)
+        postgres_program(cluster, "pg_dump", "-Fc", "-f", folder / name, name)
+        store.upload_file(folder / name, BUCKET, name)
+        (folder / name).unlink()
+
+
+def load_dump(cluster, store, folder):
+    """A new PostgreSQL with our settings, pg_restore with its own default of one job, and then the server."""
+
+    class FromDump(LocalTarget):
+        def _start_database(self):
+            super()._start_database()
+            for name in DATABASES:
+                store.download_file(BUCKET, name, folder / name)
+                postgres_program(cluster, "pg_restore", "-d", name, folder / name)
+
+    FromDump(cluster.spec).perform(steps.Converge("", wanted_config(cluster.spec)))
+
+
+def restore(cluster):
+    """The seconds from launching the command until a real call is served, and the command's peak memory."""
+    ports, memory = cluster.target.server_ports[0], 0
+
+    def serves():
+        with suppress(Unreachable):
+            return accepts(ports.frontend.grpc) and asyncio.run(servers.serves(ports, with_shards=False))
+
+    os.sync()
+    began = time.monotonic()
+    process = psutil.Popen([COMMAND, "restore", "--yes", "-f", cluster.file], stdout=subprocess.DEVNULL)
+    while not serves():
+        assert process.poll() is None, "the restore failed"
+        memory = max(memory, process.memory_info().rss)
+        time.sleep(0.02)
+    seconds = time.monotonic() - began
+    assert process.wait() == 0
+    return seconds, memory
+
+
+def compare(shape, megabytes, runs, folder):
+    with s3_server(folder / "bucket") as s3, local_cluster(folder, cluster={"shards": 512}) as cluster:
+        SHAPES[shape](cluster.apply(), megabytes * 1_000_000)
+        size, count = census.database_bytes(cluster.database), census.rows(cluster.database)["executions"]
+        taken = asyncio.run(backup.create(cluster.apply(backup=s3.settings).spec, if_due=True))
+        session = boto3.Session(KEYS["TEST_S3_ID"], KEYS["TEST_S3_SECRET"])
+        plain = Config(request_checksum_calculation="when_required")
+        with closing(session.client("s3", endpoint_url=s3.settings["endpoint"], config=plain)) as store:
+            dump_seconds = timed(lambda: dump(cluster, store, folder))
+            for _ in range(runs):
+                lose_machine(cluster)
+                seconds, memory = restore(cluster.edit(backup=s3.settings))
+                assert census.rows(cluster.database)["executions"] >= count
+                lose_machine(cluster.edit(backup=None))
+                their_seconds = timed(lambda: load_dump(cluster, store, folder))
+                assert census.rows(cluster.database)["executions"] >= count
+                print(
+                    f"| {shape} | {size / 1e6:,.0f} MB | {count:,} | {taken.seconds:.1f} s | {dump_seconds:.1f} s "
+                    f"| {seconds:.1f} s | {their_seconds:.1f} s | {their_seconds / seconds:.1f} "
+                    f"| {memory / 1e6:.0f} MB |",
+                    flush=True,
+                )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 2200])
-    parser.add_argument("--workflows", type=int, default=1500, help="added for each size")
+    parser.add_argument("--shape", nargs="+", choices=SHAPES, default=SHAPES)
+    parser.add_argument("--runs", type=int, default=2)
     arguments = parser.parse_args()
     os.environ.update(KEYS, AWS_EC2_METADATA_DISABLED="true")
-    print("| Data | Workflows | Backup | pg_dump | Restore to serving | pg_restore to serving | Ratio | Peak memory |")
-    print("| --- " * 8 + "|")
-    with tempfile.TemporaryDirectory(prefix="restore-benchmark-") as scratch:
-        folder = Path(scratch)
-        with s3_server(folder / "bucket") as s3, local_cluster(folder) as cluster:
-            cluster.apply()
-            for megabytes in sorted(arguments.megabytes):
-                began = time.monotonic()
-                asyncio.run(fill(cluster, megabytes * 1_000_000, arguments.workflows))
-                print(f"filled to {megabytes} MB in {time.monotonic() - began:.0f} s", file=sys.stderr)
-                size, count = census.database_bytes(cluster.database), census.rows(cluster.database)["executions"]
-                settings = {**s3.settings, "destination": f"s3://backups/{megabytes}"}
-                backup_seconds, seconds, memory = ours(cluster, settings)
-                dump_seconds, their_seconds = theirs(cluster, folder)
-                assert census.rows(cluster.database)["executions"] >= count
-                print(
-                    f"| {size / 1e6:,.0f} MB | {count:,} | {backup_seconds:.1f} s | {dump_seconds:.1f} s "
-                    f"| {seconds:.1f} s | {their_seconds:.1f} s | {their_seconds / seconds:.1f} "
-                    f"| {memory / 1e6:.0f} MB |",
-                    flush=True,
-                )
+    print("| Shape | Data | Workflows | Backup | pg_dump | Restore | pg_restore | Ratio | Peak memory |")
+    print("| --- " * 9 + "|")
+    for shape in arguments.shape:
+        for megabytes in arguments.megabytes:
+            with tempfile.TemporaryDirectory(prefix="restore-benchmark-") as folder:
+                compare(shape, megabytes, arguments.runs, Path(folder))
 
 
 if __name__ == "__main__":
