@@ -26,6 +26,8 @@ Inspection = Callable[[DatabaseLogin], object]
 _DRAFT, _REPLACED = ".restoring", ".replaced-"
 # PostgreSQL's own databases and first WAL segments, and the 200 MB without which a cluster refuses to start.
 _SPARE_BYTES = 400_000_000
+# A copy may share the live database's disk, which the 4 GB of WAL that a replay keeps must never fill.
+_SPARE_BYTES_OF_A_COPY = 5_000_000_000
 # A full segment ends in a record that goes on in the next one, and no record of ours is longer than this.
 _LONGEST_RECORD_BYTES = 512 * 1024
 _PASSWORDS_ONLY = "".join(f"{kind} scram-sha-256\n" for kind in ("local all all", "host all all all"))
@@ -40,14 +42,15 @@ class Passwords:
     owner: str = field(repr=False)
 
 
-def check_room(backup: Manifest, data: Path) -> None:
+def check_room(backup: Manifest, data: Path, *, for_copy: bool = False) -> None:
     if backup.postgres_major > POSTGRES_MAJOR or (backup.wal and backup.postgres_major != POSTGRES_MAJOR):
         raise Refused(f"backup {backup.id} needs PostgreSQL {backup.postgres_major}, but ours is {POSTGRES_MAJOR}")
-    needed = backup.database_bytes + _SPARE_BYTES + (0 if backup.wal else backup.size)
+    spare = _SPARE_BYTES_OF_A_COPY if for_copy else _SPARE_BYTES
+    needed = backup.database_bytes + spare + (0 if backup.wal else backup.size)
     if (free := shutil.disk_usage(next(folder for folder in data.parents if folder.exists())).free) < needed:
         raise Refused(
             f"the disk of {data} is too full: {free // 1_000_000} MB are free, and backup {backup.id} needs "
-            f"{needed // 1_000_000} MB beside the data that it replaces"
+            f"{needed // 1_000_000} MB beside the data that is there"
         )
 
 

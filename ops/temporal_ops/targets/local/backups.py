@@ -69,6 +69,7 @@ class LocalBackups:
             sealed=sealed,
         )
         self.folder.check_usable()
+        recovery.check_room(point.backup, self.folder.data, for_copy=sealed)
         # A record with a version makes `apply` expect data, so a failed restore cannot end in an empty cluster.
         if not ((before := self.folder.record()) and before.version):
             self.folder.create(record)
