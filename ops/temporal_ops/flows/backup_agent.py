@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,8 +13,7 @@ import tenacity
 from temporalio.envconfig import ClientConfig
 
 from temporal_ops import terminal
-from temporal_ops.adapters import conda
-from temporal_ops.adapters.backup import archiver, barman, catalog, recovery
+from temporal_ops.adapters.backup import archiver, barman, catalog, dumps, recovery
 from temporal_ops.adapters.backup.agent import Agent, read_config
 from temporal_ops.adapters.backup.offline import DataDirectory
 from temporal_ops.adapters.backup.store import Store, open_store
@@ -24,6 +23,7 @@ from temporal_ops.core.report import Report
 from temporal_ops.errors import OpsError, Refused
 from temporal_ops.flows.verify import verify
 from temporal_ops.flows.watch import database_from_environment
+from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.model import Spec
 from temporal_ops.spec.secrets import SecretRef
 
@@ -31,9 +31,10 @@ _IDLE_SECONDS = 0.2
 _COPY_MEMORY = "2Gi"
 
 
-def fetch_programs() -> None:
+def fetch_programs(older_majors: Iterable[int]) -> None:
     barman.PROGRAM.path("barman-cloud-backup")
-    conda.POSTGRES.path("postgres")
+    for major in (POSTGRES_MAJOR, *older_majors):
+        dumps.programs(major).path("pg_dump")
 
 
 def archive(data: Path) -> None:

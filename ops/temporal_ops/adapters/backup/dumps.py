@@ -42,7 +42,7 @@ def dump(store: Store, login: DatabaseLogin, backup_id: str) -> Dump:
     Visibility's comes first. It can then only be behind, and the main database still holds the tasks that catch it up.
     """
     major = census.postgres_major(login)
-    program = _programs(major).path("pg_dump")
+    program = programs(major).path("pg_dump")
     options = ["--format=directory", f"--jobs={_JOBS}", "--no-sync", f"--exclude-schema={_REPLACED}*"]
     options.append("--compress=zstd" if major >= 16 else "--compress=1")
     with (
@@ -76,7 +76,7 @@ def downloaded(store: Store, backup: Manifest, within: Path | None = None) -> It
 
 def load(folder: Path, backup: Manifest, owner: DatabaseLogin) -> None:
     """Into databases that hold no Temporal tables, whatever their names."""
-    program = _programs(backup.postgres_major).path("pg_restore")
+    program = programs(census.postgres_major(owner)).path("pg_restore")
     options = [f"--jobs={_JOBS}", "--exit-on-error", "--no-owner", "--no-acl", "--no-comments", "--dbname="]
     for database in STORES:
         writable = {"PGOPTIONS": "-c default_transaction_read_only=off"}
@@ -133,7 +133,7 @@ WHERE home = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
 """
 
 
-def _programs(major: int) -> conda.CondaProgram:
+def programs(major: int) -> conda.CondaProgram:
     """A newer pg_restore sends settings that an older server rejects."""
     return conda.POSTGRES if major == POSTGRES_MAJOR else conda.CondaProgram(f"pg-{major}", (f"postgresql {major}.*",))
 

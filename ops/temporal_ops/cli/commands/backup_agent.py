@@ -21,11 +21,13 @@ def unwind_on_termination() -> None:
 
 
 @agent.command()
-def fetch() -> None:
+def fetch(
+    majors: Annotated[list[int] | None, typer.Argument(help="Older PostgreSQL majors to fetch pg_dump for.")] = None,
+) -> None:
     """Fetch barman and PostgreSQL into the cache, for a machine or an image that will have no network."""
     from temporal_ops.flows import backup_agent
 
-    backup_agent.fetch_programs()
+    backup_agent.fetch_programs(majors or ())
 
 
 @agent.command()
