@@ -6,8 +6,8 @@ target:
   local:
     port: $port              # the cluster's other ports lie within the next 49
   # Or, in place of `local`:
-  # kubernetes: {context: my-context, namespace: temporal}
-  # hosts: {inventory: inventory.yaml}
+  # kubernetes: {context: my-context, namespace: temporal, images: {toolkit: registry.example.com/temporal-ops:0.1.0}}
+  # hosts: {inventory: inventory.yml}
 
 cluster:
   version: "$version"
@@ -33,5 +33,5 @@ namespaces:
 # database:
 #   external: {host: db.example.com, user: temporal, password: {env: TEMPORAL_DATABASE_PASSWORD}}
 
-# Backups go to a folder or to s3://BUCKET/PREFIX. Kubernetes and hosts need this, or `backup: none`.
-# backup: {destination: backups, schedule: "0 2 * * *", keep: 30d}
+# Kubernetes and hosts need backups, or `backup: none`. For a local cluster, a folder will do as the destination.
+# backup: {destination: s3://my-bucket/$name, schedule: "0 2 * * *", keep: 30d}

@@ -96,7 +96,10 @@ def apply(
         output.print_json({"steps": _as_data(steps)})
         return
     output.say(f"{spec.name} now matches the spec." if steps else _NOTHING)
-    if spec.target.local:
+    if site := spec.target.kubernetes:
+        inside = f"{spec.name}-frontend.{site.namespace}.svc:7233"
+        output.say(f"Temporal: {inside}, or from here with `temporal-ops connect -- COMMAND`")
+    else:
         with target_for(spec).connect() as endpoints:
             output.say(f"Temporal: {endpoints.address}" + (f"\nWeb UI:   {endpoints.ui}" if endpoints.ui else ""))
 
