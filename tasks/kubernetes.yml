@@ -2,12 +2,13 @@ version: "3"
 
 tasks:
   image:
-    desc: Build the toolkit's image (IMAGE=name, BASE_IMAGE=name)
+    desc: Build the toolkit's image (IMAGE=name, BASE_IMAGE=name, OLDER_POSTGRES=majors)
     vars:
       IMAGE: '{{.IMAGE | default "temporal-ops:local"}}'
     cmd: >-
       docker build --tag {{shellQuote .IMAGE}}
       {{if .BASE_IMAGE}}--build-arg BASE_IMAGE={{shellQuote .BASE_IMAGE}}{{end}}
+      {{if .OLDER_POSTGRES}}--build-arg OLDER_POSTGRES={{shellQuote .OLDER_POSTGRES}}{{end}}
       --build-arg PIP_INDEX_URL --build-arg PIP_NO_INDEX .
 
   test:kubernetes:

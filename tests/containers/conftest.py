@@ -38,8 +38,11 @@ def engine(tmp_path_factory):
     with sealed_docker() as (box, environment), pytest.MonkeyPatch.context() as patch:
         for name, value in environment.items():
             patch.setenv(name, value)
-        base = images.Image(f"{images.REGISTRY}/base:1", [*images.debian().layers, *images.backup_layers()[0]])
+        fetched = [*images.backup_layers()[0], images.older_postgres_layer()]
+        base = images.Image(f"{images.REGISTRY}/base:1", [*images.debian().layers, *fetched])
         images.load([base, images.postgres(), *images.temporal(DEFAULT_VERSION)], [CLIENT, "load"])
-        build_toolkit(context, f"BASE_IMAGE={base.name}", env={"PIP_NO_INDEX": "1"})
+        build_toolkit(
+            context, f"BASE_IMAGE={base.name}", f"OLDER_POSTGRES={images.OLDER_POSTGRES}", env={"PIP_NO_INDEX": "1"}
+        )
         with box.network():
             yield Engine(images.REGISTRY)

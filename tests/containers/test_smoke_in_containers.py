@@ -13,6 +13,7 @@ from temporal_ops.core.dynamic_config import wanted_config
 from temporal_ops.core.wiring import Wiring
 from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.model import Spec
+from tests.rigs.images import OLDER_POSTGRES
 
 pytestmark = pytest.mark.slow
 PASSWORD = "only-for-this-test"
@@ -49,7 +50,7 @@ def config(tmp_path):
 
 def test_the_image_runs_as_a_user_and_ships_the_charts(engine):
     bundle = "$(python3 -c 'from temporal_ops import assets; print(assets.bundle())')"
-    script = f"id -u && ls {bundle}/helm && temporal-ops backup-agent fetch"
+    script = f"id -u && ls {bundle}/helm && temporal-ops backup-agent fetch {OLDER_POSTGRES}"
     output = finish(DockerContainer(engine.toolkit, command=["-c", script], entrypoint="sh"))
     assert output.split() == ["1000", "postgres", "temporal"]
 

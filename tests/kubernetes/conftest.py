@@ -33,7 +33,7 @@ def operator(rig):
 @pytest.fixture(scope=_while_needed)
 def bucket(rig):
     """Served inside the rig, where both the pods and the command reach it. Gives the settings that lead there."""
-    rig.load([images.toolkit(rig.box.folder, images.backup_layers()[0])])
+    rig.load([images.toolkit(rig.box.folder, [*images.backup_layers()[0], images.older_postgres_layer()])])
     folder = rig.box.folder / "s3" / "backups"
     folder.mkdir(parents=True)
     serve = ["serve", "s3", folder.parent, "--addr", f"{NODE_ADDRESS}:9000", "--auth-key", ",".join(KEYS.values())]

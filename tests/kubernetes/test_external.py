@@ -5,9 +5,11 @@ import os
 import pytest
 from temporalio.service import RPCError
 
-from temporal_ops.adapters import conda, pki
+from temporal_ops.adapters import pki
+from temporal_ops.adapters.backup import dumps
 from temporal_ops.adapters.files import write_whole
 from tests.backups.s3 import KEYS
+from tests.rigs.images import OLDER_POSTGRES
 from tests.rigs.kubernetes import NODE_ADDRESS
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -16,8 +18,8 @@ PASSWORD = "'\"#:@/%$(HOME)\\{{ é"
 
 @pytest.fixture
 def managed_database(rig):
-    """Like a cloud's: TLS only, from a CA of its own, and a role that owns two databases but can create none."""
-    programs, folder = conda.POSTGRES.path("postgres").parent, rig.box.folder / "managed"
+    """Like a cloud's: an older major, TLS only, from a CA of its own, and a role that can create no database."""
+    programs, folder = dumps.programs(OLDER_POSTGRES).path("postgres").parent, rig.box.folder / "managed"
     authority = pki.new_authority("managed")
     leaf = pki.issue(authority, "managed", [NODE_ADDRESS])
     folder.mkdir()
@@ -41,9 +43,9 @@ def managed_database(rig):
     rig.box.run(*control, "stop", "--mode", "immediate", cwd=folder)
 
 
-async def test_tls_an_awkward_password_and_a_scheduled_dump(managed_database, bucket, fresh):
+async def test_tls_an_awkward_password_and_a_scheduled_dump_and_verification(managed_database, bucket, fresh):
     fresh.env = {**fresh.env, **KEYS, "SHOP_PASSWORD": PASSWORD}
-    backup = {**bucket, "destination": "s3://backups/external"}
+    backup = {**bucket, "destination": "s3://backups/external", "verifySchedule": "0 0 29 2 *"}
     fresh.configure(postgres=None).apply(database={"external": managed_database}, backup=backup)
     fresh.run("smoke", "--quick")
     fresh.run("plan", "--exit-code")
@@ -54,8 +56,11 @@ async def test_tls_an_awkward_password_and_a_scheduled_dump(managed_database, bu
     assert KEYS["TEST_S3_SECRET"] not in everything
 
     fresh.kubectl("create", "job", "tonight", "--from", "cronjob/shop-backup")
-    fresh.kubectl("wait", "--for", "condition=Complete", "job/tonight", "--timeout", "300s")
-    assert [each["kind"] for each in fresh.json("backup", "list")["backups"]] == ["logical"]
+    fresh.wait_for_records("external/catalog")
+    fresh.kubectl("create", "job", "proof", "--from", "cronjob/shop-verify")
+    fresh.wait_for_records("external/verifications")
+    [listed] = fresh.json("backup", "list")["backups"]
+    assert (listed["kind"], listed["state"]) == ("logical", "verified")
     await (await fresh.client()).start_workflow("Absent", id="later", task_queue="nobody")
     fresh.run("restore", "--yes")
     with pytest.raises(RPCError, match="not found"):

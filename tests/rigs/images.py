@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from temporal_ops.adapters import command, conda, go, server
-from temporal_ops.adapters.backup import barman
+from temporal_ops.adapters.backup import barman, dumps
 from temporal_ops.adapters.cache import cache_root, cached
 from temporal_ops.spec.database import POSTGRES_MAJOR
 from temporal_ops.spec.kubernetes import Images
@@ -28,6 +28,8 @@ PAUSE = f"{REGISTRY}/pause:1"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 # Debian 12's Python, which the base image has.
 PYTHON_VERSION = "3.11"
+# The major of the tests' external database, which is not that of the toolkit's own PostgreSQL.
+OLDER_POSTGRES = 15
 PAUSE_PROGRAM = """
 #include <signal.h>
 #include <unistd.h>
@@ -176,6 +178,11 @@ def backup_layers():
     return [postgres_layers()[0][-1], files_layer("barman", {str(programs.parent): programs.parent})], programs
 
 
+def older_postgres_layer():
+    folder = dumps.programs(OLDER_POSTGRES).path("pg_dump").parents[1]
+    return files_layer("older-postgres", {str(folder): folder})
+
+
 def postgres():
     layers, programs = postgres_layers()
     files = {
@@ -226,7 +233,9 @@ def toolkit(folder, more_layers=()):
         launcher.parent.mkdir()
         launcher.write_text("#!/usr/bin/python3\nfrom temporal_ops.cli.main import main\nmain()\n")
         launcher.chmod(0o755)
-        command.run(["tar", "--mode", "a+rX", "-cf", source, "-C", root, "usr"])
+        (root / "etc").mkdir()
+        (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\npostgres:x:999:999::/tmp:/bin/sh\n")
+        command.run(["tar", "--mode", "a+rX", "-cf", source, "-C", root, "usr", "etc"])
     config = {
         "User": "1000:1000",
         "WorkingDir": "/tmp",
