@@ -10,6 +10,7 @@ import pytest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.service import RPCError
 
+from temporal_ops.adapters import server_metrics
 from temporal_ops.adapters.kube import name_of
 from temporal_ops.core.steps import RollServers
 from temporal_ops.targets.kubernetes import database, waiting
@@ -80,6 +81,12 @@ def test_the_ui_works_and_is_closed_to_other_pods(shop):
 
 def test_the_exporter_reads_the_database_and_the_frontend(shop):
     shop.wait_for_exporter("temporal", "database")
+
+
+def test_the_doctor_sees_the_servers_own_metrics(shop):
+    with KubernetesTarget(shop.spec).connect() as endpoints:
+        assert len(endpoints.metrics) == 8
+        assert server_metrics.read_counters(endpoints.metrics)["calls"] > 0
 
 
 def test_connect_gives_a_command_the_cluster(shop):

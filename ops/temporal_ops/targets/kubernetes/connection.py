@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from temporal_ops.adapters.files import write_whole
+from temporal_ops.adapters.kube import Object, is_ready
 from temporal_ops.core.endpoints import ClientTls, DatabaseLogin, Endpoints
 from temporal_ops.core.wiring import Ports
 from temporal_ops.errors import Unreachable
@@ -29,11 +30,13 @@ def connect(spec: Spec, site: Site) -> Iterator[Endpoints]:
         )
     with ExitStack() as stack:
         ports = Ports().internal_frontend if internal else Ports().frontend
-        port = stack.enter_context(tunnel(site, service, ports.grpc))
+        port = stack.enter_context(tunnel(site.kube, lambda: site.ready_behind(service), ports.grpc))
         tls = None
         if spec.cluster.transport == "mtls":
             tls = _client_tls(site, Path(stack.enter_context(tempfile.TemporaryDirectory())), internal=internal)
-        yield Endpoints(f"127.0.0.1:{port}", tls, stack.enter_context(database(spec, site)), lasting=False)
+        login = stack.enter_context(database(spec, site))
+        metrics = tuple(stack.enter_context(_metrics(site, pod)) for pod in filter(is_ready, site.server_pods()))
+        yield Endpoints(f"127.0.0.1:{port}", tls, login, metrics=metrics, lasting=False)
 
 
 @contextmanager
@@ -42,12 +45,18 @@ def database(spec: Spec, site: Site) -> Iterator[DatabaseLogin | None]:
     external = spec.database.external
     if external is None:
         password = credentials.secret_value(site, site.postgres.name, "password")
-        with tunnel(site, site.postgres.name, _POSTGRES_PORT) as port:
+        with tunnel(site.kube, lambda: site.ready_behind(site.postgres.name), _POSTGRES_PORT) as port:
             yield DatabaseLogin("127.0.0.1", port, "temporal", password)
     elif _answers(external.host, external.port):
         yield DatabaseLogin.external(external, credentials.read(site, external.password))
     else:
         yield None
+
+
+@contextmanager
+def _metrics(site: Site, pod: Object) -> Iterator[str]:
+    with tunnel(site.kube, lambda: [pod], Ports().metrics) as port:
+        yield f"http://127.0.0.1:{port}/metrics"
 
 
 def _client_tls(site: Site, folder: Path, *, internal: bool) -> ClientTls:

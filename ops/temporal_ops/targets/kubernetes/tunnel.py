@@ -1,37 +1,38 @@
-"""A loopback port that leads to a Service's pods, through the API server."""
+"""A loopback port that leads to a pod, through the API server."""
 
 import select
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from temporal_ops.adapters.kube import name_of
+from temporal_ops.adapters.kube import Kube, Object, name_of
 from temporal_ops.errors import OpsError
-from temporal_ops.targets.kubernetes.site import Site
 
 
 @contextmanager
-def tunnel(site: Site, service: str, port: int) -> Iterator[int]:
+def tunnel(kube: Kube, candidates: Callable[[], list[Object]], port: int) -> Iterator[int]:
     """Yields the local port. Each connection picks its pod anew, so a client that redials outlives a rollout."""
 
     class Forwarder(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             # The client learns of any failure from its closed connection, as it would on a real network.
             with suppress(OSError, OpsError):
-                if pods := site.ready_behind(service):
+                if pods := candidates():
                     newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
                     self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    with closing(site.kube.dial(name_of(newest), port)) as remote:
+                    with closing(kube.dial(name_of(newest), port)) as remote:
                         _relay(self.request, remote)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Forwarder) as listener:
         listener.daemon_threads = True
-        threading.Thread(target=listener.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
         try:
             yield listener.server_address[1]
         finally:
+            # Wakes the loop at once: a cluster has a tunnel for each of its servers.
+            listener.socket.shutdown(socket.SHUT_RDWR)
             listener.shutdown()
 
 
