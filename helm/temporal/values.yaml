@@ -221,7 +221,7 @@ monitoring:
 
 # The pod in which `backup.verifySchedule` restores and runs a copy.
 verification:
-  # Size of its volume, which must hold the database. Unset in a spec: `postgres.storage`.
+  # Size of its volume, which must hold the database and 5 GB more. Unset in a spec: `postgres.storage`.
   storage: "50Gi"
   # StorageClass of that volume, which is made for each run and then deleted. Empty: the cluster's default.
   storageClass: ''

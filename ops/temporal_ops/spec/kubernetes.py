@@ -171,7 +171,7 @@ class Verification(Model):
     """The pod in which `backup.verifySchedule` restores and runs a copy."""
 
     storage: Storage = "50Gi"
-    """Size of its volume, which must hold the database. Unset in a spec: `postgres.storage`."""
+    """Size of its volume, which must hold the database and 5 GB more. Unset in a spec: `postgres.storage`."""
     storage_class: str = ""
     """StorageClass of that volume, which is made for each run and then deleted. Empty: the cluster's default."""
     cpu: Cpu = "1"
