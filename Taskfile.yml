@@ -69,6 +69,10 @@ tasks:
     desc: Our defaults and the stock baseline in turn, on each load
     cmd: python -m tests.benchmarks.throughput {{.CLI_ARGS}}
 
+  bench:memory:
+    desc: The server's peak memory once its workflow cache is full, against its limit
+    cmd: python -m tests.benchmarks.memory {{.CLI_ARGS}}
+
   bench:commands:
     desc: Time each command through the CLI, on a small cluster and a large one
     cmd: python -m tests.benchmarks.commands {{.CLI_ARGS}}

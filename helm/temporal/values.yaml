@@ -100,7 +100,7 @@ services:
     replicas: 2
     # CPU request. There is no limit, because throttling adds latency.
     cpu: "500m"
-    # Memory request and limit. History holds the workflow cache.
+    # Memory request and limit. The workflow cache grows with it.
     memory: "4Gi"
   matching:
     # Pods. With one, a restart is an outage.

@@ -88,11 +88,12 @@ def compare(shape, megabytes, runs, folder):
     with s3_server(folder / "bucket") as s3, local_cluster(folder, cluster={"shards": 512}) as cluster:
         SHAPES[shape](cluster.apply(), megabytes * 1_000_000)
         size, count = census.database_bytes(cluster.database), census.rows(cluster.database)["executions"]
-        taken = asyncio.run(backup.create(cluster.apply(backup=s3.settings).spec, if_due=True))
         session = boto3.Session(KEYS["TEST_S3_ID"], KEYS["TEST_S3_SECRET"])
         plain = Config(request_checksum_calculation="when_required")
         with closing(session.client("s3", endpoint_url=s3.settings["endpoint"], config=plain)) as store:
             dump_seconds = timed(lambda: dump(cluster, store, folder))
+            # After the dump, whose first reading of each page writes WAL that a restore would have to replay.
+            taken = asyncio.run(backup.create(cluster.apply(backup=s3.settings).spec, if_due=True))
             for _ in range(runs):
                 lose_machine(cluster)
                 seconds, memory = restore(cluster.edit(backup=s3.settings))

@@ -6,6 +6,8 @@ import secrets
 from datetime import timedelta
 
 from temporalio import activity, workflow
+from temporalio.client import Client
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from temporal_ops.adapters import postgres
@@ -42,7 +44,9 @@ class Carry:
 
 
 async def run_workflows(cluster, payload, activities):
-    client, remaining = await cluster.client(), iter(range(WORKFLOWS))
+    # The SDK would warn of each large payload.
+    quiet = Runtime(telemetry=TelemetryConfig(logging=None))
+    client, remaining = await Client.connect(cluster.address, runtime=quiet), iter(range(WORKFLOWS))
 
     async def run_some():
         for _ in remaining:

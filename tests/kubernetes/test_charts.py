@@ -113,6 +113,13 @@ def test_chart_and_toolkit_build_the_same_dynamic_config(own, version, transport
     assert chart == toolkit
 
 
+def test_the_workflow_cache_follows_historys_memory_in_chart_and_toolkit():
+    size = {"services": {"history": {"memory": "1Gi"}}}
+    spec = Spec.model_validate({**SPEC, "target": {"kubernetes": {**SPEC["target"]["kubernetes"], **size}}})
+    for config in (dynamic_config(objects("temporal", size)), wanted_config(spec)):
+        assert [entry["value"] for entry in config["history.hostLevelCacheMaxSize"]] == [8190]
+
+
 def test_dynamic_config_and_namespaces_touch_no_pod():
     changes = {"dynamicConfig": {"frontend.rps": [{"value": 1}]}, "namespaces": [{"name": "a", "retention": "1d"}]}
     before, after = objects("temporal", {}), objects("temporal", changes)

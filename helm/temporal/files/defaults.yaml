@@ -20,6 +20,9 @@ ports:
 environment:
   TEMPORAL_VERSION_CHECK_DISABLED: 'true'
   GOGC: "400"
+cache:
+  key: history.hostLevelCacheMaxSize
+  perMebibyte: 10
 dynamicConfig:
   mtls:
     "1.29":
@@ -30,11 +33,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -51,11 +56,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -74,11 +81,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -97,11 +106,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -119,11 +130,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -141,11 +154,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -161,11 +176,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -183,11 +200,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -205,11 +224,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -226,11 +247,13 @@ dynamicConfig:
       history.longPollExpirationInterval: "5s"
       frontend.shutdownDrainDuration: "8s"
       history.transferProcessorUpdateAckInterval: "5s"
-      history.timerProcessorUpdateAckInterval: "5s"
-      history.visibilityProcessorUpdateAckInterval: "5s"
+      history.timerProcessorUpdateAckInterval: "15s"
+      history.visibilityProcessorUpdateAckInterval: "15s"
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000

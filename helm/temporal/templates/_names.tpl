@@ -69,14 +69,21 @@ tls:
 {{- end }}
 {{- end }}
 
+{{- /* A service's Go memory limit. */ -}}
+{{- define "temporal.goMebibytes" -}}
+{{ div (mul (include "common.mebibytes" .memory) 8) 10 }}
+{{- end }}
+
 {{- /* The user's entries come first in each key's list, because the server gives a tie to the first. */ -}}
 {{- define "temporal.dynamicConfig" -}}
 {{- $config := deepCopy .Values.dynamicConfig }}
 {{- if .Values.dynamicConfigDefaults }}
   {{- $spellings := dict }}
   {{- range $key, $_ := $config }}{{ $_ := set $spellings (lower $key) $key }}{{ end }}
-  {{- $byTransport := get (.Files.Get "files/defaults.yaml" | fromYaml).dynamicConfig .Values.cluster.transport }}
-  {{- range $key, $value := get $byTransport (printf "1.%d" (semver .Values.cluster.version).Minor) }}
+  {{- $shared := .Files.Get "files/defaults.yaml" | fromYaml }}
+  {{- $defaults := get (get $shared.dynamicConfig .Values.cluster.transport) (printf "1.%d" (semver .Values.cluster.version).Minor) }}
+  {{- $_ := set $defaults $shared.cache.key (mul $shared.cache.perMebibyte (include "temporal.goMebibytes" .Values.services.history)) }}
+  {{- range $key, $value := $defaults }}
     {{- $key = get $spellings (lower $key) | default $key }}
     {{- $entries := get $config $key | default list }}
     {{- $covered := false }}

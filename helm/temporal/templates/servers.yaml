@@ -65,7 +65,7 @@ spec:
               valueFrom: {{- include "temporal.databasePassword" $ | nindent 16 }}
             - name: TEMPORAL_OPS_ADDRESS
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
-            {{- $environment := set (deepCopy $defaults.environment) "GOMEMLIMIT" (printf "%dMiB" (div (mul (include "common.mebibytes" $size.memory) 8) 10)) }}
+            {{- $environment := set (deepCopy $defaults.environment) "GOMEMLIMIT" (printf "%sMiB" (include "temporal.goMebibytes" $size)) }}
             {{- range $.Values.pods.extraEnv }}
             {{- $_ := unset $environment .name }}
             - {{ toJson . }}

@@ -4,9 +4,15 @@ from typing import Any
 
 from temporal_ops.spec.cluster import Cluster, minor_of
 
+# Closed workflows stay cached too, at some 35 KB each, so this many take a third of the Go memory limit.
+CACHED_WORKFLOWS_PER_MEBIBYTE = 10
+CACHE_SIZE = "history.hostLevelCacheMaxSize"
+# Hosts share one dynamic config whatever their sizes, so there it is made for a small one.
+_SMALL_HOST_MEBIBYTES = 1024
 
-def dynamic_config(cluster: Cluster, *, mtls: bool) -> dict[str, Any]:
-    """Cluster-wide dynamic config values. A spec's own entries win over these."""
+
+def dynamic_config(cluster: Cluster, *, mtls: bool, history_mebibytes: int | None = None) -> dict[str, Any]:
+    """Cluster-wide values, for a history service with that Go memory limit. A spec's own entries win over these."""
     minor = minor_of(cluster.version)
     values: dict[str, Any] = {
         # The server would otherwise report its version to Temporal.
@@ -21,14 +27,18 @@ def dynamic_config(cluster: Cluster, *, mtls: bool) -> dict[str, Any]:
         "frontend.shutdownDrainDuration": "8s",
         # A shard that moves repeats its tasks since the last checkpoint; at 30s, quick restarts snowball.
         "history.transferProcessorUpdateAckInterval": "5s",
-        "history.timerProcessorUpdateAckInterval": "5s",
-        "history.visibilityProcessorUpdateAckInterval": "5s",
+        # Repeating these adds nothing to a queue, and each checkpoint costs a commit.
+        "history.timerProcessorUpdateAckInterval": "15s",
+        "history.visibilityProcessorUpdateAckInterval": "15s",
+        # The stock 512 of each would only wait for the pools, and regrow their stacks after every collection.
+        "history.timerProcessorSchedulerWorkerCount": 64,
+        "history.visibilityProcessorSchedulerWorkerCount": 32,
         # Read once a second, a short workflow's updates to its visibility row merge into fewer writes.
         "history.visibilityProcessorMaxPollRPS": 1,
         # So that a shard still moves a thousand of them a second.
         "history.visibilityTaskBatchSize": 1000,
-        # Closed workflows stay cached too, at some 35 KB each: the stock 128,000 would outgrow the Go memory limit.
-        "history.hostLevelCacheMaxSize": 20000,
+        # The stock 128,000 would outgrow any limit under 5 GB.
+        CACHE_SIZE: CACHED_WORKFLOWS_PER_MEBIBYTE * (history_mebibytes or _SMALL_HOST_MEBIBYTES),
         # PostgreSQL can take several writes for one shard at a time.
         "history.shardIOConcurrency": 4,
         # Spares history from decoding events only to encode them again.

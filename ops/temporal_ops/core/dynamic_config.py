@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from temporal_ops.core import defaults, releases, smoke_twins
 from temporal_ops.core.config_constraints import normalised
+from temporal_ops.spec.local import LocalSettings
 from temporal_ops.spec.model import Spec
 
 # Temporal's own shape: each key has a list of {value, constraints}.
@@ -47,7 +48,14 @@ def own_entries(spec: Spec) -> DynamicConfig:
 
 def our_defaults(spec: Spec) -> DynamicConfig:
     mtls = spec.target.local is None and spec.cluster.transport == "mtls"
-    return _from_triples((key, value, {}) for key, value in defaults.dynamic_config(spec.cluster, mtls=mtls).items())
+    values = defaults.dynamic_config(spec.cluster, mtls=mtls, history_mebibytes=_history_mebibytes(spec))
+    return _from_triples((key, value, {}) for key, value in values.items())
+
+
+def _history_mebibytes(spec: Spec) -> int | None:
+    if spec.target.kubernetes:
+        return spec.target.kubernetes.services.history.go_mebibytes
+    return None if spec.target.hosts else (spec.target.local or LocalSettings()).go_mebibytes
 
 
 def merged(*configs: DynamicConfig) -> DynamicConfig:

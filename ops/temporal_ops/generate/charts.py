@@ -51,6 +51,7 @@ def _temporal_defaults() -> dict[str, Any]:
     return {
         "ports": Ports().model_dump(exclude_none=True),
         "environment": defaults.SERVER_ENVIRONMENT,
+        "cache": {"key": defaults.CACHE_SIZE, "perMebibyte": defaults.CACHED_WORKFLOWS_PER_MEBIBYTE},
         "dynamicConfig": {
             transport: {
                 f"1.{minor}": defaults.dynamic_config(Cluster(version=f"1.{minor}.1"), mtls=transport == "mtls")

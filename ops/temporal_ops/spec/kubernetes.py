@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from temporal_ops.spec.base import Count, Memory, Model, Text, shape
+from temporal_ops.spec.base import Count, Memory, Model, Text, mebibytes, shape
 
 # A fragment in Kubernetes' own shape, which the API server validates.
 Fragment = dict[str, JsonValue]
@@ -52,7 +52,12 @@ class HistorySize(ServiceSize):
     cpu: Cpu = "500m"
     """CPU request. There is no limit, because throttling adds latency."""
     memory: Memory = "4Gi"
-    """Memory request and limit. History holds the workflow cache."""
+    """Memory request and limit. The workflow cache grows with it."""
+
+    @property
+    def go_mebibytes(self) -> int:
+        """The Go memory limit that the chart sets."""
+        return mebibytes(self.memory) * 8 // 10
 
 
 class Services(Model):

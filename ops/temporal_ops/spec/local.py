@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from temporal_ops.spec.base import Count, Memory, Model, Port, SpecPath
+from temporal_ops.spec.base import Count, Memory, Model, Port, SpecPath, mebibytes
 from temporal_ops.spec.programs import ServerSource
 
 PORTS_PER_CLUSTER = 50
@@ -23,3 +23,8 @@ class LocalSettings(Model):
     monitoring: bool = True
     """Run Prometheus and the exporter beside the cluster."""
     server: ServerSource = Field(default_factory=ServerSource)
+
+    @property
+    def go_mebibytes(self) -> int:
+        """Each server's Go memory limit."""
+        return mebibytes(self.memory) // 2 // self.instances

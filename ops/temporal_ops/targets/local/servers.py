@@ -11,7 +11,6 @@ from temporal_ops.adapters.files import to_yaml
 from temporal_ops.core import defaults
 from temporal_ops.core.endpoints import DatabaseLogin, Endpoints
 from temporal_ops.core.wiring import Ports, Wiring
-from temporal_ops.spec.base import mebibytes
 from temporal_ops.spec.cluster import Cluster
 from temporal_ops.spec.local import LocalSettings
 from temporal_ops.targets.local.ports import LOOPBACK, PortBlock, listened_on
@@ -48,7 +47,7 @@ def server_service(
         (binary, "--root", ".", "--config", "config", "--env", name, "--allow-no-auth", "start"),
         env={
             **defaults.SERVER_ENVIRONMENT,
-            "GOMEMLIMIT": f"{mebibytes(settings.memory) // 2 // settings.instances}MiB",
+            "GOMEMLIMIT": f"{settings.go_mebibytes}MiB",
             # Without the keys that the template never reads, only a real change restarts the server.
             "TEMPORAL_OPS_CLUSTER": json.dumps(
                 cluster.model_dump(mode="json", exclude={"ui", "visibility_indexes"}, exclude_none=True)

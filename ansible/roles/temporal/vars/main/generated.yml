@@ -52,11 +52,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -73,11 +75,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -94,11 +98,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -117,11 +123,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -140,11 +148,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -163,11 +173,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -186,11 +198,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -208,11 +222,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -230,11 +246,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
@@ -251,11 +269,13 @@ temporal_dynamic_config_defaults:
       history.longPollExpirationInterval: 5s
       frontend.shutdownDrainDuration: 8s
       history.transferProcessorUpdateAckInterval: 5s
-      history.timerProcessorUpdateAckInterval: 5s
-      history.visibilityProcessorUpdateAckInterval: 5s
+      history.timerProcessorUpdateAckInterval: 15s
+      history.visibilityProcessorUpdateAckInterval: 15s
+      history.timerProcessorSchedulerWorkerCount: 64
+      history.visibilityProcessorSchedulerWorkerCount: 32
       history.visibilityProcessorMaxPollRPS: 1
       history.visibilityTaskBatchSize: 1000
-      history.hostLevelCacheMaxSize: 20000
+      history.hostLevelCacheMaxSize: 10240
       history.shardIOConcurrency: 4
       history.sendRawHistoryBetweenInternalServices: true
       matching.rps: 10000
