@@ -5,8 +5,12 @@ from datetime import timedelta
 
 import pytest
 
+from temporal_ops.adapters import command
+from temporal_ops.adapters.backup import barman
+from temporal_ops.adapters.backup.store import credentials
 from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.core.backup.records import Manifest
+from temporal_ops.core.backup.wal import SEGMENT_BYTES
 from temporal_ops.flows import backup
 from tests.backups.support import (
     PATIENCE,
@@ -52,18 +56,27 @@ def test_a_killed_backup_is_never_listed_and_old_ones_are_pruned(cluster, s3):
 
 
 @pytest.mark.slow
-async def test_nothing_is_lost_while_the_store_is_down(cluster, s3):
+async def test_nothing_is_lost_while_the_store_is_down(cluster, s3, tmp_path):
     cluster.env["AWS_MAX_ATTEMPTS"] = "1"
     cluster.apply(backup=s3.settings)
     first_backup(cluster)
     s3.stop()
     names = await start_batch(cluster, "outage")
-    query(cluster, "SELECT pg_switch_wal()")
+    for _ in range(3):
+        query(cluster, "SELECT pg_logical_emit_message(true, 'test', ''), pg_switch_wal()")
     wait_until(lambda: query(cluster, "SELECT 1 FROM pg_stat_archiver WHERE failed_count > 0"), "a failure", PATIENCE)
     assert "cannot reach the backup store" in cluster.run("backup", "create", expect=1).stderr
     s3.start()
     archive_now(cluster)
     lose_machine(cluster)
+    segments = s3.segments()
+    assert segments == sorted(segments, key=lambda file: file.stat().st_mtime_ns)
+    for file in segments:
+        # Those that waited were not written by barman, which must read them all the same.
+        source = ["--endpoint-url", s3.settings["endpoint"], s3.settings["destination"], file.parts[-4], file.stem]
+        program = barman.PROGRAM.path("barman-cloud-wal-restore")
+        command.run([program, *source, tmp_path / file.stem], env=credentials(cluster.spec.backup))
+        assert (tmp_path / file.stem).stat().st_size == SEGMENT_BYTES
     cluster.run("restore", "--yes")
     assert workflow_ids(cluster.database) == names
 
@@ -93,7 +106,7 @@ def test_a_new_database_never_passes_for_a_backup_of_another(cluster, s3):
 
 @pytest.mark.slow
 def test_the_scheduler_makes_up_for_a_missed_backup_and_verifies(cluster, s3):
-    cluster.apply(backup={**s3.settings, "verifySchedule": "* * * * *"})
+    cluster.apply(backup={**s3.settings, "schedule": "0 2 * * *", "verifySchedule": "* * * * *"})
     first = first_backup(cluster)
     record = s3.files / "catalog" / f"{first.id}.json"
     aged = Manifest.model_validate_json(record.read_bytes())

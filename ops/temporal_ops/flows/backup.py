@@ -98,10 +98,7 @@ def listing(spec: Spec) -> Listing:
     for backup in backups:
         stored = archives[backup.archive]
         chain = wal.follow(backup.wal, stored) if backup.wal else None
-        fault = catalog.damage(backup, stored)
-        if chain and not chain.consistent:
-            fault = f"WAL segment {chain.missing} is missing"
-        state, detail = _judge(fault, verifications.get(backup.id))
+        state, detail = _judge(catalog.fault_of(backup, stored), verifications.get(backup.id))
         found.backups.append(Entry(backup.id, backup.kind, backup.version, backup.finished, backup.size, state, detail))
         if state in ("damaged", "failed"):
             found.problems.append(f"backup {backup.id}: {detail}")

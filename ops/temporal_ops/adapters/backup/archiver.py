@@ -1,7 +1,6 @@
 """Uploads a data directory's WAL as PostgreSQL finishes each file."""
 
 import secrets
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from temporal_ops.adapters.files import write_whole
 from temporal_ops.core.backup.config import RECEIPT
 
 ARCHIVE_FILE = "temporal-ops-archive"
-_UPLOADS_AT_ONCE = 4
 
 
 def archive_of(data: Path) -> str | None:
@@ -21,7 +19,7 @@ def archive_of(data: Path) -> str | None:
 
 
 def ship_ready(store: Store, data: Path) -> bool:
-    """Upload the oldest files that wait. False if none did."""
+    """Upload the files that wait. False if none did."""
     status = data / "pg_wal" / "archive_status"
     if not (data / "postmaster.pid").exists():
         return False
@@ -33,12 +31,9 @@ def ship_ready(store: Store, data: Path) -> bool:
     ready = {file.stem for file in status.glob("*.ready")}
     for name in shipped - ready:
         (status / f"{name}{RECEIPT}").unlink()
-
-    def ship(name: str) -> None:
-        barman.archive_wal(store, archive, data / "pg_wal" / name)
-
-    batch = sorted(ready - shipped)[:_UPLOADS_AT_ONCE]
-    with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
-        for name, _ in zip(batch, pool.map(ship, batch), strict=True):
-            (status / f"{name}{RECEIPT}").touch()
-    return bool(batch)
+    # Strictly in order: a crash among parallel uploads would leave a gap, which no restore may pass.
+    waiting = sorted(ready - shipped)
+    for name in waiting:
+        barman.archive_wal(store, archive, data / "pg_wal" / name, behind=len(waiting) > 1)
+        (status / f"{name}{RECEIPT}").touch()
+    return bool(waiting)

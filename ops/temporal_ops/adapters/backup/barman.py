@@ -40,9 +40,10 @@ class BaseBackup:
     finished: datetime
 
 
-def archive_wal(store: Store, archive: str, file: Path) -> None:
-    if store.settings.folder:
-        # Through a folder's S3 server, a crash would leave half a file under the final name.
+def archive_wal(store: Store, archive: str, file: Path, *, behind: bool) -> None:
+    """We write barman's file ourselves where starting it for each would be too slow, and in a folder."""
+    # Through a folder's S3 server, a crash would leave half a file under the final name.
+    if behind or store.settings.folder:
         folder = "" if file.suffix == ".history" else f"{file.name[:16]}/"
         packed = zstandard.ZstdCompressor(write_checksum=True).compress(file.read_bytes())
         store.write(f"{archive}/wals/{folder}{file.name}.zst", BytesIO(packed))

@@ -1,6 +1,6 @@
 """The records in a store, and the state of the files that they name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from io import BytesIO
 from typing import TypeVar
@@ -62,6 +62,13 @@ def damage(backup: Manifest, stored: Iterable[wal.StoredObject]) -> str | None:
     return None
 
 
+def fault_of(backup: Manifest, archive: Sequence[wal.StoredObject]) -> str | None:
+    """Damage to its files, or to the WAL that it needs itself."""
+    if backup.wal and not (chain := wal.follow(backup.wal, archive)).consistent:
+        return f"WAL segment {chain.missing} is missing"
+    return damage(backup, archive)
+
+
 def check_restorable(store: Store, point: points.Point) -> wal.Chain | None:
     backup = point.backup
     if fault := damage(backup, store.objects(f"{backup.archive}/{'base' if backup.wal else 'dumps'}/{backup.id}/")):
@@ -78,11 +85,14 @@ def prune(store: Store) -> None:
     if len(known) < len(records):
         terminal.note("warning: nothing is pruned while the catalog holds a damaged record")
         return
-    expired = retention.expired(known, store.settings.keep, datetime.now(UTC))
+    archives = {archive: store.objects(f"{archive}/") for archive in {backup.archive for backup in known}}
+    unsound = {verification.backup for verification in verifications(store) if verification.failure}
+    unsound |= {backup.id for backup in known if fault_of(backup, archives[backup.archive])}
+    expired = retention.expired(known, store.settings.keep, datetime.now(UTC), unsound)
     store.delete(f"{folder}{backup.id}.json" for backup in expired for folder in (_VERIFICATIONS, _MANIFESTS))
     kept = known[len(expired) :]
-    for archive in {backup.archive for backup in known}:
-        store.delete(retention.unneeded((stored.key for stored in store.objects(f"{archive}/")), kept))
+    for files in archives.values():
+        store.delete(retention.unneeded((stored.key for stored in files), kept))
 
 
 def _newest_first(store: Store, folder: str, model: type[Record]) -> Iterator[Record]:

@@ -1,7 +1,7 @@
 """When the next backup is due, and what may be deleted."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from cronsim import CronSim
@@ -17,9 +17,12 @@ def next_run(schedule: str, after: datetime) -> datetime:
     return next(CronSim(schedule, after.astimezone(UTC)))
 
 
-def expired(backups: Sequence[Manifest], keep: timedelta, now: datetime) -> list[Manifest]:
-    """`backups` are oldest first. The last one from before the window stays: the window's start is replayed from it."""
-    return [backup for backup in backups if backup.finished <= now - keep][:-1]
+def expired(backups: Sequence[Manifest], keep: timedelta, now: datetime, unsound: Container[str]) -> list[Manifest]:
+    """`backups` are oldest first. The last sound one from before the window stays, to replay its start from."""
+    old = [backup for backup in backups if backup.finished <= now - keep]
+    while old and old[-1].id in unsound:
+        old.pop()
+    return old[:-1]
 
 
 def unneeded(keys: Iterable[str], kept: Sequence[Manifest]) -> list[str]:
