@@ -50,7 +50,7 @@ def test_pruning_keeps_the_whole_window_and_all_that_it_needs(history, keep_days
     start = datetime(2026, 1, 1, tzinfo=UTC)
     backups = [manifest(start + timedelta(days=n), n, n, archive) for n, archive in zip(days, archives, strict=True)]
     now, keep = start + timedelta(days=45), timedelta(days=keep_days)
-    kept = [backup for backup in backups if backup not in retention.expired(backups, keep, now)]
+    kept = [backup for backup in backups if backup not in retention.expired(backups, keep, now, ())]
     assert kept[-1] == backups[-1]
     assert kept[0] == backups[0] or kept[0].finished <= now - keep
     assert sum(backup.finished <= now - keep for backup in kept) <= 1
@@ -67,6 +67,17 @@ def test_pruning_keeps_the_whole_window_and_all_that_it_needs(history, keep_days
 
     others = {"r0/notes.txt", f"{archives[-1]}/base/20990101T000000/data.tar.zst"}
     assert set(retention.unneeded(needed_by(backups) | others, kept)) == needed_by(backups) - needed_by(kept)
+
+
+def test_pruning_never_trades_a_sound_backup_for_an_unsound_one():
+    first, second, third, recent = backups = [manifest(day) for day in (1, 2, 3, 30)]
+
+    def expired(*unsound):
+        return retention.expired(backups, timedelta(days=7), NOW, {backup.id for backup in unsound})
+
+    assert expired() == expired(recent) == expired(first, second) == [first, second]
+    assert expired(third) == [first]
+    assert expired(second, third) == expired(*backups) == []
 
 
 def test_the_schedule_is_in_utc():
@@ -149,7 +160,24 @@ def test_a_gap_bars_only_the_points_behind_it():
 )
 def test_a_spec_that_does_not_fit_the_backup_is_refused(keys, says):
     with pytest.raises(Refused, match=says):
-        points.check_fit(points.Point(manifest(1), replay=False), Spec.model_validate({"name": "a", **keys}))
+        points.check_fit(points.Point(manifest(1), replay=False), [], Spec.model_validate({"name": "a", **keys}))
+
+
+def test_a_restore_neither_repeats_nor_undoes_an_upgrade():
+    before, after = backups = [manifest(1, version="1.31.2"), manifest(3)]
+    assert points.version_at(points.Point(before, replay=False), backups) == before.version
+    assert points.version_at(points.Point(before, replay=True), backups) == after.version
+    assert points.version_at(points.Point(before, True, day(4)), backups) == after.version
+    with pytest.raises(Refused, match=r"cluster\.version to '1\.31\.2'"):
+        points.check_fit(points.Point(before, True, day(2)), backups, Spec(name="a").with_version(after.version))
+
+
+def test_a_clones_dump_never_passes_for_the_originals():
+    original, clone = backups = [manifest(1, wal=None, source="live"), manifest(2, wal=None, source="staging")]
+    with pytest.raises(Refused, match=f"newest of live is {original.id}"):
+        points.check_source(clone, backups, "live")
+    for source in ("staging", "a new database"):
+        points.check_source(clone, backups, source)
 
 
 def test_counts_and_identity_are_held_to_the_record():

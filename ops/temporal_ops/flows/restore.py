@@ -46,7 +46,7 @@ async def restore(
         point = points.choose(backups, backup_id, until, datetime.now(UTC), replay=replay)
         if not backup_id and (rivalry := catalog.rivalry(store, backups, point.backup)):
             raise Refused(f"{rivalry}; choose one with --backup ID, and --replay or --time")
-        points.check_fit(point, spec)
+        points.check_fit(point, backups, spec)
         chain = catalog.check_restorable(store, point)
         runs = _runs(target)
         if until and not (point.backup.archive == backups[-1].archive and runs):
@@ -54,6 +54,8 @@ async def restore(
             points.check_reach(point.backup, chain, until)
         if owner := _external_login(spec):
             dumps.check_loadable(point.backup, owner)
+            if not backup_id:
+                points.check_source(point.backup, backups, dumps.source_of(owner))
         elif isinstance(target, LocalTarget):
             recovery.check_room(point.backup, target.folder.data)
         if chain and not runs and datetime.now(UTC) - (end := points.reach(point.backup, chain)) < _QUIET:

@@ -77,6 +77,8 @@ class Agent:
         last = catalog.newest(self.store, archive) if archive else None
         if last is None or last.version != self.config.version:
             return True
+        if last.source not in (None, dumps.source_of(self.login)):
+            return True
         if retention.next_run(self.config.backup.schedule, last.started) <= datetime.now(UTC):
             return True
         chain = catalog.chain_of(self.store, last)
@@ -141,6 +143,7 @@ class Agent:
             files=dump.files,
             rows={table: (count, count) for table, count in dump.rows.items()},
             visibility_gap=dump.gap,
+            source=dumps.source_of(self.login),
         )
 
     def _manifest(self, identity: Identity) -> Callable[..., Manifest]:

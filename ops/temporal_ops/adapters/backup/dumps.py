@@ -36,6 +36,10 @@ class Dump:
     gap: float
 
 
+def source_of(login: DatabaseLogin) -> str:
+    return f"{login.host}:{login.port}/{login.databases.main}"
+
+
 def dump(store: Store, login: DatabaseLogin, backup_id: str) -> Dump:
     """Both snapshots are taken before either dump starts, so they lie milliseconds apart.
 

@@ -100,6 +100,16 @@ def rivalry(chosen: Manifest, chains: Sequence[tuple[Manifest, Chain]]) -> str |
     return None
 
 
+def check_source(chosen: Manifest, backups: Sequence[Manifest], source: str) -> None:
+    """Dumps of a clone that kept its original's destination must not pass for the original's newest."""
+    own = [backup for backup in backups if backup.source == source]
+    if own and chosen.source not in (None, source):
+        raise Refused(
+            f"two clusters have written to this destination: the newest backup, {chosen.id}, is of {chosen.source}, "
+            f"and the newest of {source} is {own[-1].id}; choose one with --backup ID"
+        )
+
+
 def check_reach(backup: Manifest, chain: Chain | None, time: datetime) -> None:
     if time > (end := reach(backup, chain)):
         raise Refused(f"the archive ends before that time, at {utc(end)}; give an earlier one, or leave --time out")
@@ -117,16 +127,25 @@ def check_wal(point: Point, chain: Chain) -> None:
         )
 
 
-def check_fit(point: Point, spec: Spec) -> None:
-    backup, cluster = point.backup, spec.cluster
-    # Replayed WAL may have crossed an upgrade that no backup has recorded yet.
-    minors = {minor_of(backup.version), minor_of(backup.version) + point.replay}
+def version_at(point: Point, backups: Sequence[Manifest]) -> str:
+    """A replay crosses the upgrades that later backups of its archive record."""
+    crossed = [
+        each
+        for each in backups
+        if point.replay and each.archive == point.backup.archive and (point.time is None or each.finished <= point.time)
+    ]
+    return max([point.backup, *crossed], key=lambda each: each.id).version
+
+
+def check_fit(point: Point, backups: Sequence[Manifest], spec: Spec) -> None:
+    """A newer minor in the spec would upgrade the restored data with no gate."""
+    backup, cluster, version = point.backup, spec.cluster, version_at(point, backups)
     differences = [
         f"cluster.{key} to {needed!r}"
         for key, needed, fits in (
             ("shards", backup.identity.shards, cluster.shards == backup.identity.shards),
             ("name", backup.identity.cluster_name, cluster.name == backup.identity.cluster_name),
-            ("version", backup.version, minor_of(cluster.version) in minors),
+            ("version", version, minor_of(cluster.version) == minor_of(version)),
         )
         if not fits
     ]

@@ -51,6 +51,8 @@ class Manifest(BaseModel):
     """None for a logical dump."""
     visibility_gap: float = 0.0
     """For a dump: seconds between the snapshots of the two databases."""
+    source: str | None = None
+    """For a dump: the host, port and name of the main database."""
     spec: dict[str, Any] = Field(default_factory=dict)
     dynamic_config: dict[str, Any] = Field(default_factory=dict)
 
