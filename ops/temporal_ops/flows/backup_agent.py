@@ -29,6 +29,7 @@ from temporal_ops.spec.secrets import SecretRef
 
 _IDLE_SECONDS = 0.2
 _COPY_MEMORY = "2Gi"
+_PASSING = (OpsError, OSError, psycopg.Error)
 
 
 def fetch_programs(older_majors: Iterable[int]) -> None:
@@ -62,7 +63,11 @@ def schedule(data: Path | None, scratch: Path | None) -> None:
     while True:
         _insist(lambda: create(data, if_due=True), longest_wait=900)
         if scratch:
-            _insist(lambda: _verify_if_due(scratch), longest_wait=900)
+            try:
+                _verify_if_due(scratch)
+            except _PASSING as error:
+                # Insisting here would hold up the backups.
+                _report(error)
         time.sleep(61 - datetime.now(UTC).second)
 
 
@@ -116,13 +121,12 @@ def _verification_is_due(store: Store, cron: str | None) -> bool:
 
 def _insist(work: Callable[[], object], longest_wait: float) -> None:
     """The store, the database and Temporal all come back; the metrics say so if they do not."""
-
-    def report(attempt: tenacity.RetryCallState) -> None:
-        error = attempt.outcome and attempt.outcome.exception()
-        terminal.note(f"{points.utc(datetime.now(UTC))} error: {error}")
-
     tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type((OpsError, OSError, psycopg.Error)),
+        retry=tenacity.retry_if_exception_type(_PASSING),
         wait=tenacity.wait_exponential(max=longest_wait),
-        before_sleep=report,
+        before_sleep=lambda attempt: _report(attempt.outcome and attempt.outcome.exception()),
     )(work)
+
+
+def _report(error: object) -> None:
+    terminal.note(f"{points.utc(datetime.now(UTC))} error: {error}")

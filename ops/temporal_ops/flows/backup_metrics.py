@@ -20,7 +20,7 @@ HELP = {
     "duration_seconds": "How long the newest backup took.",
     "recoverable_timestamp_seconds": "The latest instant that the archived WAL recovers to.",
     "verified_timestamp_seconds": "When a backup last passed verification.",
-    "verification_failed": "1 if the last verification failed.",
+    "verification_failed": "1 if the newest backup that verification was tried on failed it.",
     "recovery_seconds": "From restore to serving, in the last verification that passed.",
 }
 
@@ -52,7 +52,7 @@ def _values(store: Store) -> Iterator[tuple[str, float]]:
         if newest.seconds:
             yield "duration_seconds", newest.seconds
     if verifications := catalog.verifications(store):
-        yield "verification_failed", bool(verifications[-1].failure)
+        yield "verification_failed", bool(max(verifications, key=lambda each: each.backup).failure)
     if passed := [verification for verification in verifications if not verification.failure]:
         yield "verified_timestamp_seconds", passed[-1].time.timestamp()
         yield "recovery_seconds", passed[-1].recovery_seconds or 0

@@ -11,7 +11,7 @@ from temporalio.service import RPCError
 from temporal_ops import terminal
 from temporal_ops.adapters import server
 from temporal_ops.adapters.backup import catalog, census, witness
-from temporal_ops.adapters.backup.store import Store
+from temporal_ops.adapters.backup.store import Store, StoreUnreachable
 from temporal_ops.core.backup import findings, points
 from temporal_ops.core.backup.records import Verification
 from temporal_ops.core.endpoints import DatabaseLogin
@@ -62,7 +62,7 @@ async def verify(
                 step, since = "smoke", time.monotonic()
                 with terminal.working("Running the smoke checks on the copy"):
                     results += (await smoke.run(access.client, None, quick=quick, without=smoke.SEALED)).results
-        except Refused:
+        except (Refused, StoreUnreachable):
             # This machine could not try, which says nothing about the backup.
             raise
         except (OpsError, RPCError, psycopg.Error) as error:

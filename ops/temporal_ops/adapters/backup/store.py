@@ -51,6 +51,10 @@ class Damaged(OpsError):
     """A file in the store is not what was written there."""
 
 
+class StoreUnreachable(Unreachable):
+    """Says nothing about what the store holds."""
+
+
 class HashingReader:
     def __init__(self, source: Any) -> None:
         self._source, self._hash, self._size = source, hashlib.sha256(), 0
@@ -197,7 +201,7 @@ class BucketStore(Store):
                 raise OpsError(f"{where} has no bucket {self._bucket}; create it, or correct the name") from None
             raise OpsError(f"{where} failed, perhaps because it is full: {error}") from None
         except (BotoCoreError, Boto3Error) as error:
-            raise Unreachable(f"cannot reach {where}: {error}") from None
+            raise StoreUnreachable(f"cannot reach {where}: {error}") from None
 
 
 class FolderStore(Store):
@@ -310,8 +314,10 @@ def _variables(keys: Mapping[str, str], region: str | None = None) -> dict[str, 
 @contextmanager
 def open_store(settings: Backup, keys: Mapping[str, str], *, create: bool = False) -> Iterator[Store]:
     """Only `create` makes a missing folder: to a reader, that is a wrong path or a disk that is not mounted."""
-    if create and settings.folder:
-        settings.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if create and settings.folder and not settings.folder.exists():
+        settings.folder.mkdir(mode=0o700, parents=True)
+        # It often lies beside the spec, in a repository.
+        (settings.folder / ".gitignore").write_text("*\n")
     yield FolderStore(settings, settings.folder) if settings.folder else BucketStore(settings, keys)
 
 
