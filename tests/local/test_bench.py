@@ -44,7 +44,7 @@ def test_somebody_elses_cluster_is_loaded_only_with_consent(running):
 
 def test_the_bottleneck_is_the_first_thing_at_its_limit():
     idle = {bench.GENERATOR: 0.1, "server": 0.2}
-    assert bench.bottleneck(idle, Counter()) is None
-    assert "RpsLimit" in bench.bottleneck(idle, Counter({"RpsLimit in frontend": 3}))
-    assert "load generator" in bench.bottleneck({**idle, bench.GENERATOR: 0.95}, Counter())
-    assert "most of it in server" in bench.bottleneck({**idle, "server": psutil.cpu_count()}, Counter())
+    assert bench.bottleneck(idle, {}) is None
+    assert "RpsLimit" in bench.bottleneck(idle, {"frontend RpsLimit": 3})
+    assert "load generator" in bench.bottleneck({**idle, bench.GENERATOR: 0.95}, {})
+    assert "most of it in server" in bench.bottleneck({**idle, "server": psutil.cpu_count()}, {})

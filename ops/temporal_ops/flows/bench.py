@@ -3,28 +3,27 @@
 import asyncio
 import statistics
 import time
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import psutil
-import requests
-from prometheus_client.parser import text_string_to_metric_families
 
 from temporal_ops import terminal
-from temporal_ops.adapters import namespaces, temporal
+from temporal_ops.adapters import namespaces, server_metrics, temporal
 from temporal_ops.adapters.load.callers import running
 from temporal_ops.core import steps
 from temporal_ops.core.loads import Load
-from temporal_ops.errors import OpsError
+from temporal_ops.errors import OpsError, Unreachable
 from temporal_ops.flows.access import Access
 from temporal_ops.targets.local.target import LocalTarget
 
 NAMESPACE = "temporal-ops-bench"
 GENERATOR = "load generator"
 _SATURATED = 0.85
+# How much longer a slow cluster gets to finish the two workflows that a percentile needs.
+_OVERTIME_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -54,18 +53,19 @@ async def measure(
     await namespaces.queue_limits(client, client.namespace, NAMESPACE)
     processes = _local_processes(access)
     with terminal.working(f"Load {load.name}: {warmup:g} s to warm up, then {seconds:g} s"):
-        throttled = await asyncio.to_thread(_throttled, access)
+        counters = await asyncio.to_thread(_server_counters, access)
         async with running(client, load) as tally:
             await asyncio.sleep(warmup)
             skipped, began, cpu = len(tally.latencies), time.perf_counter(), _cpu_seconds(processes)
             await asyncio.sleep(seconds)
+            while len(tally.latencies) - skipped < 2 and time.perf_counter() - began < seconds + _OVERTIME_SECONDS:
+                await asyncio.sleep(0.1)
             latencies, took = tally.latencies[skipped:], time.perf_counter() - began
             cpu = {name: used - cpu[name] for name, used in _cpu_seconds(processes).items()}
     if len(latencies) < 2 or not tally.last_finished:
-        raise OpsError(
-            f"too few workflows finished in {seconds:g} s to measure; errors: {dict(tally.errors) or 'none'}"
-        )
+        raise OpsError(f"too few workflows finished in {took:.0f} s to measure; errors: {dict(tally.errors) or 'none'}")
     sample = await client.get_workflow_handle(tally.last_finished).describe()
+    throttled = server_metrics.load_between(counters, _server_counters(access), took).rejected if counters else {}
     percentiles = statistics.quantiles(latencies, n=100, method="inclusive")
     return Measurement(
         load=load.name,
@@ -78,15 +78,15 @@ async def measure(
         p99_ms=percentiles[98] * 1000,
         errors=dict(tally.errors),
         cpu_ms_per_workflow={name: used * 1000 / len(latencies) for name, used in cpu.items()},
-        bottleneck=bottleneck({name: used / took for name, used in cpu.items()}, _throttled(access) - throttled),
+        bottleneck=bottleneck({name: used / took for name, used in cpu.items()}, throttled),
     )
 
 
-def bottleneck(cores: Mapping[str, float], throttled: Counter[str]) -> str | None:
+def bottleneck(cores: Mapping[str, float], throttled: Mapping[str, float]) -> str | None:
     """None where nothing that can be seen from here is at its limit."""
     if throttled:
-        cause, count = throttled.most_common(1)[0]
-        return f"the server throttled {count} calls: {cause}"
+        cause = max(throttled, key=lambda name: throttled[name])
+        return f"the server throttled {throttled[cause]:.0f} calls: {cause}"
     if cores[GENERATOR] > _SATURATED:
         return "the load generator; run several"
     if sum(cores.values()) > _SATURATED * (psutil.cpu_count() or 1):
@@ -113,14 +113,9 @@ def _cpu_seconds(processes: Mapping[str, list[psutil.Process]]) -> dict[str, flo
     return used
 
 
-def _throttled(access: Access) -> Counter[str]:
-    calls: Counter[str] = Counter()
-    for url in access.metrics:
-        lines = requests.get(url, timeout=30).text.splitlines()
-        wanted = "\n".join(line for line in lines if line.startswith("service_errors_resource_exhausted"))
-        for family in text_string_to_metric_families(wanted):
-            for sample in family.samples:
-                # A busy workflow is contention on one lock, not a configured limit.
-                if (cause := sample.labels["resource_exhausted_cause"]) != "BusyWorkflow":
-                    calls[f"{cause} in {sample.labels['service_name']}"] += int(sample.value)
-    return calls
+def _server_counters(access: Access) -> dict[str, float]:
+    try:
+        return server_metrics.read_counters(access.metrics)
+    except Unreachable as error:
+        terminal.note(f"warning: throttling will go unseen: {error}")
+        return {}
