@@ -17,6 +17,7 @@ from temporal_ops.adapters.waiting import wait_until
 from temporal_ops.core.endpoints import DatabaseLogin
 from temporal_ops.spec.database import DatabaseNames
 from temporal_ops.targets.local.service import unprivileged_user
+from tests.rigs.box import unavailable
 from tests.support.cluster import port_block
 
 AWKWARD_PASSWORD = "'\"#:@/%$\\{{ é"
@@ -50,7 +51,8 @@ class ManagedPostgres:
             "auth_type = scram-sha-256\nauth_file = users.txt\nserver_tls_sslmode = require\n"
         )
         program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-        assert program, "install the Debian package pgbouncer"
+        if not program:
+            unavailable("install the Debian package pgbouncer")
         with self.running([program, "pgbouncer.ini"], stop="KILL"):
             pooled = replace(login, port=port, tls="disable", ca_file=None)
             wait_until(lambda: postgres.answers(pooled), "PgBouncer", 120)

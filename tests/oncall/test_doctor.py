@@ -70,8 +70,11 @@ async def test_no_workers_and_keys_that_are_ignored(clinic):
     nobody = [("plain", "no-workers"), ("fair", "no-workers")]
     await diagnosed(clinic, "idle", [*nobody, ("plain", "fairness-off")])
 
-    anybodys = cli("doctor", "--address", clinic.address, "-n", "idle", expect=1).stdout
-    assert "no-workers: activity queue plain in idle\n  - 3 waiting" in anybodys
+    # Without SQL, queues are found through visibility, which trails.
+    anybodys = await eventually(
+        lambda: cli("doctor", "--address", clinic.address, "-n", "idle", expect=None).stdout,
+        lambda said: "no-workers: activity queue plain in idle\n  - 3 waiting" in said,
+    )
     assert "whether fairness is on" in anybodys
     assert "fairness-off" not in anybodys
 

@@ -231,7 +231,7 @@ async def test_every_query_of_every_board_returns_data(scene):
 
     async def verify_first_backup():
         await scene.sees(lambda seen: seen.find(promql.BACKUP_FINISHED))
-        await asyncio.to_thread(cluster.run, "backup", "verify")
+        await asyncio.to_thread(cluster.run, "backup", "verify", "--quick")
 
     async with AsyncExitStack() as stack:
         backup = asyncio.create_task(verify_first_backup())

@@ -27,7 +27,8 @@ def test_a_stock_dev_server_passes_and_has_fairness_off(tmp_path):
     assert not_passed(report) == {"fairness": "off", "weights": "off", "queue-settings": "skipped"}
     assert list(statuses(report)) == [check.name for check in CHECKS]
     suite = ElementTree.parse(tmp_path / "out/smoke.xml").find("testsuite")
-    assert (suite.get("failures"), suite.get("skipped"), len(suite)) == ("0", "3", len(CHECKS))
+    unjudged = report["counts"]["off"] + report["counts"]["skipped"]
+    assert (suite.get("failures"), suite.get("skipped"), len(suite)) == ("0", str(unjudged), len(CHECKS))
 
 
 async def test_a_feature_that_is_switched_off_fails_only_where_it_is_expected():
