@@ -11,7 +11,7 @@
 
 - name: Write the verifier's settings
   ansible.builtin.copy:
-    content: "{{ temporal_backup_copy_environment | combine(temporal_backup_dumper) | temporal_ops.hosts.to_environment }}"
+    content: "{{ temporal_backup_copy_environment | temporal_ops.hosts.to_environment }}"
     dest: /etc/temporal/verifier/verifier.env
     mode: "0644"
   vars:

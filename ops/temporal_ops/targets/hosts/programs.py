@@ -132,7 +132,6 @@ class Programs:
             self.ui if "temporal-ui" in units else None,
             self.postgres if {"temporal-postgres", "temporal-backup"} & set(units) else None,
             self.copy_postgres if verifies else None,
-            self.postgres if verifies and self.dumped_major else None,
             controller_barman() if "temporal-archiver" in units else None,
             self.toolkit,
             self.wheels,
