@@ -23,6 +23,9 @@ from temporal_ops.core.backup.wal import SEGMENT_BYTES, StoredObject
 
 _AT_ONCE = 4
 _SEGMENTS_AHEAD = 32
+# With a pipeful at a time on both sides, tar writes one while we decompress the next.
+_PIPE_BYTES = 1 << 16
+_WHOLE_PIPEFULS = {"TAR_OPTIONS": f"--blocking-factor={_PIPE_BYTES // 512} --read-full-records"}
 _SPOOL = "temporal-ops-spool"
 # To PostgreSQL, exit code 1 means that the archive ends here, and 255 that it must stop.
 RESTORE_COMMAND = (
@@ -43,7 +46,7 @@ def extract(store: Store, files: Sequence[StoredFile], data: DataDirectory) -> N
             tar = subprocess.Popen(
                 ["tar", "-x", "--no-same-owner", "-f", "-"],
                 cwd=data.path,
-                env=ENVIRONMENT,
+                env=ENVIRONMENT | _WHOLE_PIPEFULS,
                 stdin=subprocess.PIPE,
                 stderr=errors,
                 **as_owner(data.owner),
@@ -51,7 +54,7 @@ def extract(store: Store, files: Sequence[StoredFile], data: DataDirectory) -> N
             assert tar.stdin
             # tar may leave before it has read the padding; its exit code tells.
             with suppress(BrokenPipeError), tar:
-                shutil.copyfileobj(_decompressed(file.key, source), tar.stdin, CHUNK_BYTES)
+                shutil.copyfileobj(_decompressed(file.key, source), tar.stdin, _PIPE_BYTES)
             if tar.wait():
                 errors.seek(0)
                 raise CommandFailed("tar", tar.returncode, errors.read().decode(errors="replace"))
