@@ -140,6 +140,16 @@ async def test_a_lost_cluster_comes_back_and_then_goes_back_in_time(shop):
     shop.run("smoke", "--quick")
 
 
+def test_a_store_that_does_not_work_is_refused_before_anything_is_installed(bucket, fresh):
+    fresh.env = {**fresh.env, **KEYS}
+    fresh.edit(backup={**bucket, "destination": "s3://typo/shop"})
+    assert "no bucket typo" in fresh.run("apply", "--yes", expect=2).stderr
+    fresh.env["TEST_S3_SECRET"] = "wrong"
+    fresh.edit(backup={"destination": "s3://backups/shop"})
+    assert "refused the credentials" in fresh.run("apply", "--yes", expect=2).stderr
+    assert not fresh.kube.find("Secret", {})
+
+
 def replaced(shop):
     if shop.spec.target.kubernetes.postgres.mode == "cloudnativepg":
         return len(shop.kube.find("Cluster", {})) > 1

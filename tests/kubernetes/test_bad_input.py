@@ -43,6 +43,10 @@ def test_a_cluster_that_does_not_answer_is_named(run):
     assert "Kubernetes does not answer at https://127.0.0.1" in run({}, "plan", expect=1)
 
 
+def test_connect_names_a_program_that_is_not_installed(run):
+    assert "no program not-installed" in run({}, "connect", "--", "not-installed", expect=2)
+
+
 @pytest.mark.parametrize(
     ("settings", "changes", "named"),
     [

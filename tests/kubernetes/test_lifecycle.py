@@ -23,6 +23,7 @@ async def test_down_keeps_the_data_until_it_is_deleted_by_name(fresh):
 
     fresh.run("down")
     assert not fresh.kube.find("Pod", {})
+    assert "it is stopped" in fresh.run("plan").stdout
     assert "fixed for life" in fresh.edit(cluster={"shards": 16}).run("apply", "--yes", expect=2).stderr
     fresh.apply(cluster={"shards": 8}).run("smoke", "--quick")
     assert (await (await fresh.client()).get_workflow_handle("survivor").describe()).id == "survivor"

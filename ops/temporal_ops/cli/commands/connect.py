@@ -16,15 +16,19 @@ def connect(
 ) -> None:
     """Run a command with the TEMPORAL_* variables set, through a tunnel where the cluster needs one."""
     import os
+    import shutil
     import signal
     import subprocess
 
     from temporal_ops import terminal
+    from temporal_ops.errors import Refused
     from temporal_ops.flows.check import load_spec
     from temporal_ops.flows.lifecycle import client_variables
     from temporal_ops.targets.choose import target_for
 
     spec = load_spec(file)
+    if command and not shutil.which(command[0]):
+        raise Refused(f"there is no program {command[0]} to run; install it, or give its path")
     with target_for(spec).connect() as endpoints:
         # Ctrl-C is for the command, which may need the tunnel to wind down.
         signal.signal(signal.SIGINT, lambda *_: None)

@@ -30,9 +30,11 @@ from temporal_ops.targets.kubernetes.backups import VolumeBackups
 from temporal_ops.targets.kubernetes.operator_backups import OperatorBackups
 from temporal_ops.targets.kubernetes.secrets import refuse_other_mode
 from temporal_ops.targets.kubernetes.site import GENERATED_FOR, Site
+from temporal_ops.targets.kubernetes.store_check import refuse_wrong_store
 
 # A hook's own deadline ends it first, which tells more than Helm's time-out.
 _HOOK_MARGIN_SECONDS = 60
+_LEFT_BY_DOWN = ("differs in spec.replicas", "differs in spec.suspend")
 
 
 class KubernetesTarget:
@@ -66,9 +68,10 @@ class KubernetesTarget:
         outdated += [
             f"the Secret {name} differs from the spec's secrets" for name in credentials.stale(self.spec, site)
         ]
-        outdated += [
-            f"{name_of(each)} has not finished rolling" for each in site.servers() if not waiting.is_settled(each)
-        ]
+        servers = site.servers()
+        outdated += [f"{name_of(each)} has not finished rolling" for each in servers if not waiting.is_settled(each)]
+        if servers and not any(each["spec"]["replicas"] for each in servers):
+            outdated = ["it is stopped", *(each for each in outdated if not each.endswith(_LEFT_BY_DOWN))]
         cluster = observation.deployed_cluster(site)
         return Deployment(
             version=cluster.get("version"),
@@ -119,6 +122,7 @@ class KubernetesTarget:
         # First, because it refuses what Helm or Kubernetes would reject half way.
         self._temporal_differences(dynamic_config)
         rollout.refuse_split_ring(site, self.spec.cluster.transport)
+        refuse_wrong_store(self.spec, site)
         site.kube.ensure_namespace()
         credentials.copy(self.spec, site)
         if self._owns_database:
