@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporal_ops import assets
 from temporal_ops.adapters import namespaces, postgres
 from temporal_ops.adapters.waiting import wait_until
-from tests.support.cluster import local_cluster
+from tests.support.cluster import COMMAND, local_cluster
 from tests.support.ledger import Echo, echo_worker
 
 KITCHEN = {"name": "make-pizza", "rateLimit": 1, "fairness": True}
@@ -174,3 +175,20 @@ def test_data_goes_only_by_flag_and_confirmation_and_never_passes_for_a_new_clus
     (shop.folder / "notes.txt").write_text("mine")
     shop.run("down", "--delete-data", "--yes")
     assert [file.name for file in shop.folder.iterdir()] == ["notes.txt"]
+
+
+def test_one_ctrl_c_ends_an_apply_that_is_blocked(cluster):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        external = {"host": "127.0.0.1", "port": mute.getsockname()[1], "password": {"env": "PATH"}}
+        cluster.edit(database={"external": external})
+        process = subprocess.Popen(
+            [COMMAND, "apply", "-f", cluster.file],
+            stderr=subprocess.PIPE,
+            # A test run in the background hands down an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        mute.settimeout(120)
+        with mute.accept()[0]:
+            process.send_signal(signal.SIGINT)
+            said = process.communicate()[1]
+    assert (process.returncode, b"error" in said.lower()) == (130, False), said

@@ -1,6 +1,7 @@
 """Waiting, for code that is not itself asynchronous."""
 
 import asyncio
+import signal
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -16,6 +17,24 @@ def run_blocking(work: Coroutine[Any, Any, Result]) -> Result:
     """In a thread of its own, because the caller may be inside an event loop already."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, work).result()
+
+
+def run_interruptibly(work: Coroutine[Any, Any, Result]) -> Result:
+    """`asyncio.run` for a flow with blocking steps, in which asyncio alone would sit on Ctrl-C until the next await."""
+
+    async def main() -> Result:
+        task, cancel = asyncio.current_task(), signal.getsignal(signal.SIGINT)
+        if callable(cancel):
+            signal.signal(
+                signal.SIGINT,
+                lambda *given: (signal.default_int_handler if asyncio.current_task() is task else cancel)(*given),
+            )
+        try:
+            return await work
+        finally:
+            signal.signal(signal.SIGINT, cancel)
+
+    return asyncio.run(main())
 
 
 def wait_until(holds: Callable[[], object], what: str, seconds: float) -> None:

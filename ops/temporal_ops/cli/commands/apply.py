@@ -34,15 +34,14 @@ def plan(
     exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit 3 if there is anything to do.")] = False,
 ) -> None:
     """Show what `apply` would do, and why."""
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.core.effective import effective_values
     from temporal_ops.flows.apply import plan_changes
     from temporal_ops.flows.check import load_spec
 
     spec = load_spec(file)
     place = _split_queue(spec, queue) if queue else None
-    planned = asyncio.run(plan_changes(spec, doomed or ()))
+    planned = run_interruptibly(plan_changes(spec, doomed or ()))
     values = list(effective_values(spec, planned.observed.deployment.dynamic_config, *place)) if place else []
     if json:
         output.print_json(
@@ -71,8 +70,7 @@ def apply(
     yes: options.Yes = False,
 ) -> None:
     """Make the cluster match the spec, starting it if need be."""
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.cli.commands.upgrade import hand_over
     from temporal_ops.core.steps import DeleteNamespace
     from temporal_ops.flows import apply as flow
@@ -91,7 +89,7 @@ def apply(
     spec = load_spec(file)
     if hand_over(spec, yes=yes, json=json) and not doomed:
         return
-    steps = asyncio.run(flow.apply(spec, doomed or (), approve=approve, patience=waits))
+    steps = run_interruptibly(flow.apply(spec, doomed or (), approve=approve, patience=waits))
     if json:
         output.print_json({"steps": _as_data(steps)})
         return

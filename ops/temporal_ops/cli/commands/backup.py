@@ -25,12 +25,11 @@ def _megabytes(size: int) -> str:
 @backup.command()
 def create(file: options.SpecFile = options.DEFAULT_SPEC, json: options.Json = False) -> None:
     """Take a backup now, and prune those older than `keep`."""
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.flows import backup as flow
     from temporal_ops.flows.check import load_spec
 
-    taken = asyncio.run(flow.create(load_spec(file)))
+    taken = run_interruptibly(flow.create(load_spec(file)))
     if json:
         summary = taken.model_dump(include={"id", "finished", "version", "visibility_gap"})
         output.print_json({**summary, "kind": taken.kind, "size": taken.size})
@@ -79,8 +78,7 @@ def verify(
     json: options.Json = False,
 ) -> None:
     """Restore a backup into a sealed copy on this machine, and run workflows on it."""
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.cli.commands.backup_agent import unwind_on_termination
     from temporal_ops.flows import verify as flow
     from temporal_ops.flows.backup import store_of
@@ -90,7 +88,7 @@ def verify(
     unwind_on_termination()
     folder = scratch and scratch.absolute() / f"{spec.name}.verify"
     with store_of(spec) as store:
-        outcome = asyncio.run(flow.verify(spec, store, backup_id, quick=quick, scratch=folder))
+        outcome = run_interruptibly(flow.verify(spec, store, backup_id, quick=quick, scratch=folder))
     verification, report = outcome.verification, outcome.report
     if json:
         output.print_json({**verification.model_dump(include={"backup", "recovery_seconds"}), **report.as_json()})
@@ -116,8 +114,7 @@ def restore(
     json: options.Json = False,
 ) -> None:
     """Recover the cluster to the latest archived point, to a backup or to a time."""
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.core.backup.points import parse_time, utc
     from temporal_ops.flows import restore as flow
     from temporal_ops.flows.check import load_spec
@@ -138,7 +135,7 @@ def restore(
         output.confirm(f"Stop {spec.name} and restore it to {point}? {_REPEATS}", yes)
 
     until = None if time is None else parse_time(time)
-    done = asyncio.run(flow.restore(spec, backup_id, until, approve, replay=replay))
+    done = run_interruptibly(flow.restore(spec, backup_id, until, approve, replay=replay))
     if json:
         output.print_json(done)
         return

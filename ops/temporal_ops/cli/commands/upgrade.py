@@ -38,9 +38,8 @@ def upgrade(
     yes: options.Yes = False,
 ) -> None:
     """Take the cluster to the spec's version, one minor at a time, gated at each hop."""
-    import asyncio
-
     from temporal_ops.adapters.files import write_whole
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.flows.check import load_spec
     from temporal_ops.spec.base import parse_duration
     from temporal_ops.spec.cluster import parse_version
@@ -61,7 +60,7 @@ def upgrade(
         from temporal_ops.flows import rehearse as rehearsal
 
         unwind_on_termination()
-        outcome = asyncio.run(rehearsal.rehearse(spec, duration, start))
+        outcome = run_interruptibly(rehearsal.rehearse(spec, duration, start))
     else:
         _agree_on_hops(spec, duration, yes)
         outcome = _upgrade(spec, duration)
@@ -84,12 +83,11 @@ def hand_over(spec: "Spec", *, yes: bool, json: bool) -> bool:
 
 def _agree_on_hops(spec: "Spec", soak: timedelta | None, yes: bool) -> bool:
     """False if there are none."""
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.flows.upgrade_plan import preview
     from temporal_ops.spec.base import format_duration
 
-    if not (ahead := asyncio.run(preview(spec))):
+    if not (ahead := run_interruptibly(preview(spec))):
         return False
     for number, step in enumerate(ahead.steps, 1):
         terminal.note("\n     ".join([f"{number}. {step.reason}", *step.details]))
@@ -100,11 +98,10 @@ def _agree_on_hops(spec: "Spec", soak: timedelta | None, yes: bool) -> bool:
 
 
 def _upgrade(spec: "Spec", soak: timedelta | None) -> "Outcome":
-    import asyncio
-
+    from temporal_ops.adapters.waiting import run_interruptibly
     from temporal_ops.flows import upgrade as flow
 
-    return asyncio.run(flow.upgrade(spec, soak))
+    return run_interruptibly(flow.upgrade(spec, soak))
 
 
 def _show(outcome: "Outcome", json: bool) -> None:
