@@ -24,6 +24,8 @@ def settle(site: Site, seconds: float) -> Iterator[str]:
         wait_until(lambda: call("GET", f"{base}/readiness"), "this member to lead or to follow", seconds)
 
     wait_until_ready()
+    # A member that starts on restored data leads for a round before it has stored its settings.
+    wait_until(lambda: call("GET", f"{base}/config"), "Patroni to store its shared settings", seconds)
     # Patroni takes these from its file only when it founds the cluster.
     if call("GET", f"{base}/config").json() != shared:
         call("PUT", f"{base}/config", shared)
