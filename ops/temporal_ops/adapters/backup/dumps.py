@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import ssl
 import tempfile
 import time
 from collections.abc import Iterator
@@ -143,6 +144,8 @@ def programs(major: int) -> conda.CondaProgram:
 
 
 def _libpq(login: DatabaseLogin, database: Database) -> dict[str, str]:
+    # Before 16, libpq takes `system` for a file's name.
+    authorities = login.ca_file or ssl.get_default_verify_paths().cafile or "system"
     return {
         "PGHOST": login.host,
         "PGPORT": str(login.port),
@@ -150,7 +153,7 @@ def _libpq(login: DatabaseLogin, database: Database) -> dict[str, str]:
         "PGPASSWORD": login.password,
         "PGDATABASE": getattr(login.databases, database),
         "PGSSLMODE": login.tls,
-        "PGSSLROOTCERT": str(login.ca_file or "system") if login.tls == "verify-full" else "",
+        "PGSSLROOTCERT": str(authorities) if login.tls == "verify-full" else "",
     }
 
 
