@@ -101,7 +101,12 @@ def verified_by_the_timer(cluster, name, turn_on, members):
 
     main = "/proc/$(systemctl show --value -p MainPID temporal-verifier)"
     copy = "/var/cache/temporal-verifier/verify/copy/run/server-1.lock"
-    wait_until(lambda: host.shell(f"cat {copy} 2>/dev/null || true"), "the timer to start a copy", 600)
+
+    def copy_runs():
+        assert "FAILED" not in (journal := host.shell("journalctl -u temporal-verifier --no-pager -o cat")), journal
+        return host.shell(f"cat {copy} 2>/dev/null || true")
+
+    wait_until(copy_runs, "the timer to start a copy", 600)
     facts = host.shell(f"cd {main}; stat -c %U task; cut -d' ' -f19 stat; cat oom_score_adj; grep ^NoNewPrivs status")
     assert facts.split() == ["temporal-verifier", "10", "1000", "NoNewPrivs:", "1"]
     private = "find /etc/temporal /var/lib/temporal-* -type f -readable ! -perm -o=r 2>/dev/null || true"
