@@ -1,6 +1,7 @@
 """Logical dumps, for a database whose files we cannot reach."""
 
 import os
+import re
 import shutil
 import ssl
 import tempfile
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from psycopg import sql
@@ -26,6 +28,8 @@ from temporal_ops.spec.database import POSTGRES_MAJOR
 
 ARCHIVE = "logical"
 _REPLACED = "temporal_ops_replaced_"
+# Newer patch releases keep this on columns. A pg_dump from before them writes it out, and no load accepts it.
+_SERVERS_OWN_OPTION = re.compile(rb"^ALTER .* SET \(pg_attver='?\d+'?\);$", re.MULTILINE)
 _JOBS = str(min(8, max(2, os.cpu_count() or 1)))
 
 
@@ -81,11 +85,15 @@ def downloaded(store: Store, backup: Manifest, within: Path | None = None) -> It
 
 def load(folder: Path, backup: Manifest, owner: DatabaseLogin) -> None:
     """Into databases that hold no Temporal tables, whatever their names."""
-    program = programs(census.postgres_major(owner)).path("pg_restore")
-    options = [f"--jobs={_JOBS}", "--exit-on-error", "--no-owner", "--no-acl", "--no-comments", "--dbname="]
+    tools, tables = programs(census.postgres_major(owner)), folder / "tables.sql"
     for database in STORES:
-        writable = {"PGOPTIONS": "-c default_transaction_read_only=off"}
-        run_tethered([program, *options, folder / database], cwd=folder, env=_libpq(owner, database) | writable)
+        environment = _libpq(owner, database) | {"PGOPTIONS": "-c default_transaction_read_only=off"}
+        run = partial(run_tethered, cwd=folder, env=environment)
+        restore = [str(tools.path("pg_restore")), "--exit-on-error", "--no-owner", "--no-acl", "--no-comments"]
+        run([*restore, "--section=pre-data", f"--file={tables}", database])
+        tables.write_bytes(_SERVERS_OWN_OPTION.sub(b"", tables.read_bytes()))
+        run([tools.path("psql"), "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--file={tables}"])
+        run([*restore, "--section=data", "--section=post-data", f"--jobs={_JOBS}", "--dbname=", database])
         with _writing(owner, database) as connection:
             # The server looks its schema's version up by the database's name.
             connection.execute("UPDATE schema_version SET db_name = current_database()")
