@@ -18,6 +18,8 @@ SPEC = {
     "cluster": {"name": "it's {{ 1 + 1 }}", "pools": {"main": 7}},
     "namespaces": [{"name": "orders", "queues": [{"name": HOSTILE, "partitions": 2, "fairness": True}]}],
     "dynamicConfig": {
+        # Unset, each target sizes it from its own memory.
+        "history.hostLevelCacheMaxSize": [{"value": 9000}],
         "limit.blobSize.error": [{"value": 2097152}],
         "history.defaultActivityRetryPolicy": [{"value": {"BackoffCoefficient": 2.0, "MaximumAttempts": 0}}],
     },
