@@ -55,8 +55,9 @@ async def measure(cluster, load, arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--warmup", type=float, default=5)
+    parser.add_argument("--seconds", type=float, default=15)
+    # A workflow task's timeouts fire after 10 s, and belong to its cost.
+    parser.add_argument("--warmup", type=float, default=15)
     parser.add_argument("--load", action="append", choices=LOADS)
     arguments = parser.parse_args()
     with ExitStack() as stack:

@@ -13,6 +13,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from temporal_ops.adapters import postgres
+from tests.backups.support import query
 from tests.oncall.work import Batch, Broken, enqueue, eventually, limit, narrow_worker, worker
 from tests.support.cluster import cli, local_cluster
 from tests.support.ledger import steady_load
@@ -227,7 +228,12 @@ def test_a_database_that_refuses_the_login_is_a_finding(clinic):
 
 
 def test_a_role_that_cannot_see_standbys_is_told_so(clinic):
-    assert "grant pg_monitor to temporal" in clinic.run("doctor", "-n", "healthy", "--window=1s", expect=None).stdout
+    def said():
+        return clinic.run("doctor", "-n", "healthy", "--window=1s", expect=None).stdout
+
+    assert "pg_monitor" not in said()
+    query(clinic, "REVOKE pg_monitor FROM temporal")
+    assert "grant pg_monitor to temporal" in said()
 
 
 def test_a_misspelt_namespace_is_refused(clinic):

@@ -17,6 +17,8 @@ _WEIGHTED_OVERTAKING = 0.66
 # One partition keeps exact order, but an overloaded server may lose one urgent task of four and send it again.
 _STRICT_OVERTAKING = 0.75
 _HEAVY = 3.0
+# Partitions that drain in turn hide the overtaking, but each begins three to one, where equal weights give one to one.
+_FIRST, _HEAVY_AMONG_FIRST = 20, 13
 
 
 def overtaking(order: Sequence[str], favoured: Collection[str]) -> float:
@@ -66,7 +68,10 @@ async def weights(probe: Probe) -> str:
     if share < _WEIGHTED_OVERTAKING / 2:
         raise LooksOff(f"{seen}; weights need matching.enableFairness")
     if share < _WEIGHTED_OVERTAKING:
-        raise Disproved(f"{seen}, as if their weights were equal")
+        early = sum(label in heavy.labels for label in backlog.recorder.labels[:_FIRST])
+        if early < _HEAVY_AMONG_FIRST:
+            raise Disproved(f"{seen}, as if their weights were equal")
+        return f"{seen}, and were {early} of the first {_FIRST} to run"
     return seen
 
 
