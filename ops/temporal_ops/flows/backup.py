@@ -10,7 +10,7 @@ from temporal_ops import terminal
 from temporal_ops.adapters.backup import catalog
 from temporal_ops.adapters.backup.agent import Agent
 from temporal_ops.adapters.backup.store import Store, credentials, open_store
-from temporal_ops.core.backup import points, wal
+from temporal_ops.core.backup import points
 from temporal_ops.core.backup.config import AgentConfig, agent_config
 from temporal_ops.core.backup.records import Manifest, Verification
 from temporal_ops.errors import Refused, Unreachable
@@ -92,13 +92,12 @@ def listing(spec: Spec) -> Listing:
     with store_of(spec) as store:
         backups = catalog.backups(store)
         verifications = {verification.backup: verification for verification in catalog.verifications(store)}
-        archives = {archive: store.objects(f"{archive}/") for archive in {backup.archive for backup in backups}}
+        archives = catalog.archives_of(store, backups)
         rivalry = catalog.rivalry(store, backups, backups[-1]) if backups else None
     found = Listing([], [], [f"{rivalry}; give each its own"] if rivalry else [])
     for backup in backups:
-        stored = archives[backup.archive]
-        chain = wal.follow(backup.wal, stored) if backup.wal else None
-        state, detail = _judge(catalog.fault_of(backup, stored), verifications.get(backup.id))
+        chain, fault = catalog.examine(backup, archives[backup.archive])
+        state, detail = _judge(fault, verifications.get(backup.id))
         found.backups.append(Entry(backup.id, backup.kind, backup.version, backup.finished, backup.size, state, detail))
         if state in ("damaged", "failed"):
             found.problems.append(f"backup {backup.id}: {detail}")

@@ -112,10 +112,10 @@ def _verify(spec: Spec, scratch: Path, *, if_due: bool) -> Report | None:
 
 
 def _verification_is_due(store: Store, cron: str | None) -> bool:
-    if not (cron and (backups := catalog.backups(store))):
+    if not (cron and catalog.newest(store)):
         return False
     verifications = catalog.verifications(store)
-    last = verifications[-1].time if verifications else backups[0].finished
+    last = verifications[-1].time if verifications else catalog.backups(store)[0].finished
     return retention.next_run(cron, last) <= datetime.now(UTC)
 
 

@@ -62,11 +62,16 @@ def damage(backup: Manifest, stored: Iterable[wal.StoredObject]) -> str | None:
     return None
 
 
-def fault_of(backup: Manifest, archive: Sequence[wal.StoredObject]) -> str | None:
-    """Damage to its files, or to the WAL that it needs itself."""
-    if backup.wal and not (chain := wal.follow(backup.wal, archive)).consistent:
-        return f"WAL segment {chain.missing} is missing"
-    return damage(backup, archive)
+def archives_of(store: Store, known: Iterable[Manifest]) -> dict[str, list[wal.StoredObject]]:
+    return {archive: store.objects(f"{archive}/") for archive in {backup.archive for backup in known}}
+
+
+def examine(backup: Manifest, archive: Sequence[wal.StoredObject]) -> tuple[wal.Chain | None, str | None]:
+    """Its WAL, and any damage to its files or to the WAL that it needs itself."""
+    chain = wal.follow(backup.wal, archive) if backup.wal else None
+    if chain and not chain.consistent:
+        return chain, f"WAL segment {chain.missing} is missing"
+    return chain, damage(backup, archive)
 
 
 def check_restorable(store: Store, point: points.Point) -> wal.Chain | None:
@@ -85,9 +90,12 @@ def prune(store: Store) -> None:
     if len(known) < len(records):
         terminal.note("warning: nothing is pruned while the catalog holds a damaged record")
         return
-    archives = {archive: store.objects(f"{archive}/") for archive in {backup.archive for backup in known}}
+    archives = archives_of(store, known)
     unsound = {verification.backup for verification in verifications(store) if verification.failure}
-    unsound |= {backup.id for backup in known if fault_of(backup, archives[backup.archive])}
+    for backup in known:
+        _, fault = examine(backup, archives[backup.archive])
+        if fault:
+            unsound.add(backup.id)
     expired = retention.expired(known, store.settings.keep, datetime.now(UTC), unsound)
     store.delete(f"{folder}{backup.id}.json" for backup in expired for folder in (_VERIFICATIONS, _MANIFESTS))
     kept = known[len(expired) :]
